@@ -1,0 +1,67 @@
+// Package harness runs the real KeelMQ binary for black-box tests, and speaks
+// to it over HTTP. It imports nothing of the broker, so a test sees what a user
+// sees.
+package harness
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+)
+
+const mainPackage = "github.com/keelmq/keelmq"
+
+var buildDir string
+
+// Main runs a package's tests and removes the binary. Call it from TestMain.
+func Main(m *testing.M) {
+	dir, err := os.MkdirTemp("", "keelmq-build-")
+	if err != nil {
+		panic(err)
+	}
+	defer func() { _ = os.RemoveAll(dir) }()
+	buildDir = dir
+	m.Run()
+}
+
+// Binary returns the path of the broker, which is built on first use.
+func Binary(t testing.TB) string {
+	t.Helper()
+	path, err := build()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+var build = sync.OnceValues(func() (string, error) {
+	if buildDir == "" {
+		return "", errors.New("TestMain must call harness.Main")
+	}
+	path := filepath.Join(buildDir, "keelmq")
+	if out, err := exec.Command("go", "build", "-buildvcs=false", "-o", path, mainPackage).CombinedOutput(); err != nil {
+		return "", fmt.Errorf("build the broker: %w\n%s", err, out)
+	}
+	return path, readSources()
+})
+
+// readSources lists the broker's source folders. The go command reuses a
+// test's result until something that the test itself has read changes, and it
+// does not see what a child process reads.
+func readSources() error {
+	out, err := exec.Command("go", "list", "-deps", "-f", "{{if and .Module .Module.Main}}{{.Dir}}\n{{end}}", mainPackage).Output()
+	if err != nil {
+		return fmt.Errorf("list the broker's packages: %w", err)
+	}
+	for dir := range strings.FieldsFuncSeq(string(out), func(r rune) bool { return r == '\n' }) {
+		if _, err := os.ReadDir(dir); err != nil {
+			return err
+		}
+	}
+	return nil
+}
