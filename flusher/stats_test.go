@@ -12,8 +12,8 @@ func TestStalledIsTheAgeOfTheCallInProgress(t *testing.T) {
 	run(t, defaults(true, true), func(t *testing.T, r rig) {
 		r.disk.with(func() { r.disk.commit.delay, r.disk.flush.delay = 3*time.Second, 3*time.Second })
 		r.write(1)
-		for second, want := range []time.Duration{1, 2, 0, 1, 2, 0, 0} {
-			if got := r.after(time.Second).Stalled(); got != want*time.Second {
+		for second, want := range []float64{1, 2, 0, 1, 2, 0, 0} {
+			if got := r.after(time.Second).Stalled(); got.Seconds() != want {
 				t.Fatalf("after %d s: stalled for %v", second+1, got)
 			}
 		}
