@@ -1,0 +1,180 @@
+package broker
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/keelmq/keelmq/flusher"
+	"github.com/keelmq/keelmq/internal/problem"
+	"github.com/keelmq/keelmq/internal/state"
+	"github.com/keelmq/keelmq/internal/units"
+	"github.com/keelmq/keelmq/store"
+)
+
+// Wait says how long a write waits, and for what.
+type Wait struct {
+	Durable *bool         // wait for the flush; nil follows the flush type
+	Timeout time.Duration // 0: the sync flush timeout
+}
+
+// write is one request's way through the log.
+type write struct {
+	began    time.Time
+	timeout  time.Duration // for all its waits together
+	durable  bool
+	messages bool // it adds messages, which a full disk refuses before all else
+}
+
+func (b *Broker) newWrite(wait Wait) write {
+	w := write{began: time.Now(), timeout: wait.Timeout, durable: b.opts.Flush.Sync}
+	if w.timeout == 0 {
+		w.timeout = b.opts.SyncFlushTimeout
+	}
+	if wait.Durable != nil {
+		w.durable = *wait.Durable
+	}
+	return w
+}
+
+// durableWrite is a write that waits for its flush under either flush type.
+func (b *Broker) durableWrite() write { return b.newWrite(Wait{Durable: new(true)}) }
+
+func (w write) left() time.Duration { return w.timeout - time.Since(w.began) }
+
+// append calls step under the append lock, and again after waiting for
+// whatever it lacked. It returns the end of what step appended. Unless its
+// error says Unknown, nothing was stored.
+func (b *Broker) append(ctx context.Context, w write, step func() (store.Position, error)) (store.Position, error) {
+	for {
+		if refusal := b.refusal(w.messages); refusal != nil {
+			return 0, b.refuse(refusal)
+		}
+		end, err := b.locked(step)
+		if err == nil {
+			return end, nil
+		}
+		if err := b.awaitTurn(ctx, w, err); err != nil {
+			return 0, b.refuse(err)
+		}
+	}
+}
+
+func (b *Broker) locked(step func() (store.Position, error)) (store.Position, error) {
+	b.appender.lock()
+	defer b.appender.unlock()
+	if b.draining.Err() != nil {
+		return 0, shuttingDown()
+	}
+	return step()
+}
+
+// awaitTurn returns nil once the cause of a step's error may have passed.
+func (b *Broker) awaitTurn(ctx context.Context, w write, cause error) *problem.Error {
+	if behind, ok := errors.AsType[*behindError](cause); ok {
+		err := b.flusher.Wait(ctx, int64(behind.position), w.left())
+		if err != nil && b.store.Failure() == nil {
+			return busy(cause.Error())
+		}
+		return nil
+	}
+	noRoom, ok := errors.AsType[*store.NoRoomError](cause)
+	if !ok {
+		return b.appendProblem(cause)
+	}
+	patience := w.left()
+	if noRoom.Pool {
+		patience = min(patience, b.opts.BusyTimeout-time.Since(w.began))
+		b.flusher.Request()
+	}
+	timer := time.NewTimer(patience)
+	defer timer.Stop()
+	select {
+	case <-noRoom.Ready:
+	case <-b.draining.Done():
+	case <-ctx.Done():
+		return busy(cause.Error())
+	case <-timer.C:
+		if b.store.Failure() == nil {
+			return busy(cause.Error())
+		}
+	}
+	return nil
+}
+
+func (b *Broker) appendProblem(err error) *problem.Error {
+	if p, ok := errors.AsType[*problem.Error](err); ok {
+		return p
+	}
+	switch {
+	case errors.Is(err, store.ErrFailed):
+		return unknown(storeFailed(err)) // it may have failed half way through this very frame
+	case errors.Is(err, store.ErrTooLarge):
+		return b.frameTooLarge()
+	case store.IsFull(err):
+		return diskFull(err.Error())
+	default:
+		return busy(err.Error())
+	}
+}
+
+// settle ends a write that was appended: it waits for the flush if the write is
+// durable, and otherwise only sees to it that one will come.
+func (b *Broker) settle(ctx context.Context, w write, end store.Position) *problem.Error {
+	if !b.opts.Flush.Sync && !b.opts.Flush.Buffered {
+		// In the mapping a frame is committed at once, so readers see it at once.
+		if err := b.store.Dispatch(end); err != nil {
+			return unknown(storeFailed(err))
+		}
+	}
+	if !w.durable {
+		b.flusher.Appended()
+		return nil
+	}
+	return b.awaitFlush(ctx, w, end)
+}
+
+// awaitFlush returns nil once all up to a position is flushed and dispatched.
+func (b *Broker) awaitFlush(ctx context.Context, w write, end store.Position) *problem.Error {
+	switch err := b.flusher.Wait(ctx, int64(end), w.left()); {
+	case err == nil:
+		return nil
+	case errors.Is(err, flusher.ErrClosed):
+		return unknown(shuttingDown())
+	case errors.Is(err, store.ErrFailed):
+		return unknown(storeFailed(err))
+	default:
+		return unknown(problem.New(problem.FlushDiskTimeout,
+			"the write is in the log, but the disk did not confirm it within %s; it will most likely be stored, so retry a publish only with an Idempotency-Key",
+			units.FormatDuration(w.timeout)))
+	}
+}
+
+// appendChange appends a change, under the append lock. Dispatch fills in
+// reply, if there is one.
+func (b *Broker) appendChange(change state.Change, reply *state.Applied) (store.Position, error) {
+	_, index := b.store.Next()
+	if reply != nil {
+		b.machine.expect(index, reply)
+	}
+	end, err := b.store.AppendChange(state.EncodeChange(change, b.appender.now))
+	if err != nil && reply != nil {
+		b.machine.expect(index, nil)
+	}
+	return end, err
+}
+
+// submit takes one change through the log and returns it as dispatch applied
+// it. Under the append lock, step gives the change to appendChange.
+func submit[C state.Change](ctx context.Context, b *Broker, step func(reply *state.Applied) (store.Position, error)) (applied C, err error) {
+	w, reply := b.durableWrite(), new(state.Applied)
+	end, err := b.append(ctx, w, func() (store.Position, error) { return step(reply) })
+	if err != nil {
+		return applied, err
+	}
+	if err := b.settle(ctx, w, end); err != nil {
+		return applied, err
+	}
+	applied, _ = reply.Change.(C)
+	return applied, reply.Rejection
+}

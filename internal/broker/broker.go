@@ -1,0 +1,93 @@
+// Package broker is KeelMQ without its HTTP: topics, publishing and reading,
+// on top of the store and the flusher.
+//
+// Every change takes one path:
+//
+//	request -> encode -> append -> commit -> flush -> dispatch -> reply
+//
+// append.go has the steps up to the append, and dispatch.go those after it.
+// Each error that a method returns is a *problem.Error.
+package broker
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"sync/atomic"
+
+	"github.com/keelmq/keelmq/flusher"
+	"github.com/keelmq/keelmq/store"
+)
+
+// Broker is an open data directory and the services that work on it.
+//
+// Lock order: the appender's, the store's, the machine's.
+type Broker struct {
+	opts     Options
+	limits   Limits
+	store    *store.Store
+	flusher  *flusher.Flusher
+	machine  *machine
+	appender appender
+	memory   pageMemory
+
+	busyRefusals atomic.Uint64
+
+	draining context.Context // ends when intake stops
+	drain    context.CancelFunc
+	services sync.WaitGroup
+	close    func() error
+}
+
+// Open takes the data directory, recovers it and starts the services.
+func Open(ctx context.Context, opts Options) (*Broker, error) {
+	opts.Store.Log, opts.Store.Progress = opts.Log, opts.Progress
+	opts.Flush.Log, opts.Flush.Buffered = opts.Log, opts.Store.PoolSize > 0
+
+	b := &Broker{opts: opts, machine: newMachine(), memory: newPageMemory()}
+	var err error
+	if b.store, err = store.Open(ctx, opts.Store, b.machine); err != nil {
+		return nil, err
+	}
+	b.limits = b.Limits()
+	b.appender.reset(b.machine.state)
+	b.flusher = flusher.Start(dispatchingLog{b.store, opts.Flush.Sync}, opts.Flush)
+	b.draining, b.drain = context.WithCancel(context.WithoutCancel(ctx))
+	b.close = sync.OnceValue(b.shutDown)
+	b.startServices()
+	return b, nil
+}
+
+// Drain stops intake: new writes are refused, and readers stop waiting.
+// Writes that were appended still get their answers.
+func (b *Broker) Drain() { b.drain() }
+
+// Close drains, flushes all, saves a checkpoint and releases the directory.
+// It returns the store's failure, if it has failed.
+func (b *Broker) Close() error { return b.close() }
+
+func (b *Broker) shutDown() error {
+	b.Drain()
+	b.services.Wait()
+	b.appender.lock() // whoever saw no drain has appended after this
+	b.appender.unlock()
+	err := b.flusher.Close()
+	if err == nil && !errors.Is(b.store.Failure(), store.ErrNeedsRepair) {
+		err = b.finishLog()
+	}
+	return errors.Join(err, b.store.Close())
+}
+
+// finishLog vouches for the last flush and saves a checkpoint. Both only help
+// the next start, so a lack of room for them is no failure.
+func (b *Broker) finishLog() error {
+	_, _, markerErr := b.store.Vouch()
+	log := dispatchingLog{b.store, true}
+	if err := errors.Join(log.Commit(), log.Flush()); err != nil {
+		return b.store.Failure()
+	}
+	if _, err := b.store.Checkpoint(); err != nil || markerErr != nil {
+		b.opts.Log.Warn().Err(errors.Join(markerErr, err)).Msg("all is flushed, but the next start will have more to replay")
+	}
+	return nil
+}

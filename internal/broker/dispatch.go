@@ -1,0 +1,98 @@
+package broker
+
+import (
+	"sync"
+
+	"github.com/keelmq/keelmq/internal/state"
+	"github.com/keelmq/keelmq/store"
+)
+
+// dispatchingLog is the store as the flusher drives it. Dispatch runs on the
+// flusher's goroutine, straight after the step that makes records visible: the
+// flush under SYNC_FLUSH, else the commit. So a writer is woken once, and what
+// it was told is durable can already be read.
+type dispatchingLog struct {
+	store *store.Store
+	sync  bool
+}
+
+func (l dispatchingLog) Positions() (wrote, committed, flushed int64) {
+	dispatched := l.store.Dispatched()
+	w, c, f := l.store.Positions()
+	return int64(w), int64(c), int64(min(f, dispatched))
+}
+
+func (l dispatchingLog) Sealed() int64 { return int64(l.store.Sealed()) }
+
+func (l dispatchingLog) Commit() error {
+	if err := l.store.Commit(); err != nil || l.sync {
+		return err
+	}
+	_, committed, _ := l.store.Positions()
+	return l.store.Dispatch(committed)
+}
+
+func (l dispatchingLog) Flush() error {
+	if err := l.store.Flush(); err != nil {
+		return err
+	}
+	_, _, flushed := l.store.Positions()
+	return l.store.Dispatch(flushed)
+}
+
+// machine is the broker state behind a lock, and those who wait for it to change.
+type machine struct {
+	mu      sync.RWMutex
+	state   *state.State
+	replies map[uint64]*state.Applied // by the index of a change that is not yet dispatched
+}
+
+func newMachine() *machine {
+	return &machine{state: state.New(), replies: map[uint64]*state.Applied{}}
+}
+
+func (m *machine) Apply(r *store.Record) error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	applied, err := m.state.Step(r)
+	if reply := m.replies[r.Index]; reply != nil {
+		*reply = applied
+		delete(m.replies, r.Index)
+	}
+	return err
+}
+
+// expect has dispatch fill in reply when it reaches an index; nil takes that back.
+func (m *machine) expect(index uint64, reply *state.Applied) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.replies[index] = reply; reply == nil {
+		delete(m.replies, index)
+	}
+}
+
+func (m *machine) Encode() ([]byte, int64) {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	return m.state.Encode()
+}
+
+func (m *machine) Decode(data []byte) error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.state.Decode(data)
+}
+
+func (m *machine) First(id store.QueueID) (uint64, bool) {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	return m.state.First(id)
+}
+
+// view calls read with the state, which holds still meanwhile. Nothing that
+// read keeps may point into it.
+func (m *machine) view(read func(*state.State)) {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	read(m.state)
+}

@@ -1,0 +1,173 @@
+package broker
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/keelmq/keelmq/internal/problem"
+	"github.com/keelmq/keelmq/store"
+)
+
+// DefaultLimit is how many messages a fetch returns unless it is told.
+const DefaultLimit = 100
+
+// maxScan is how many offsets one read looks at for messages that pass its filter.
+const maxScan = 100_000
+
+// Fetch asks for messages of one queue. At most one of Offset and Tail is set;
+// with neither it starts at the first message.
+type Fetch struct {
+	Topic    string
+	Queue    *int
+	Offset   *uint64
+	Tail     *int
+	Limit    int // 0: DefaultLimit
+	MaxBytes int // 0: DefaultMaxBytes
+	Tags     []string
+}
+
+// errOvertaken asks for a read to start again: retention or a deletion came between.
+var errOvertaken = errors.New("the messages went while they were being read")
+
+// Fetch reads messages. The caller releases the page.
+func (b *Broker) Fetch(ctx context.Context, f Fetch) (*Page, error) {
+	for _, tag := range f.Tags {
+		if err := checkTag(tag); err != nil {
+			return nil, err
+		}
+	}
+	f.Limit, f.MaxBytes = cmp.Or(f.Limit, DefaultLimit), cmp.Or(f.MaxBytes, DefaultMaxBytes)
+	for {
+		page, err := b.fetchOnce(ctx, f)
+		if !errors.Is(err, errOvertaken) {
+			return page, readProblem(err)
+		}
+	}
+}
+
+// Message reads one message, as a page that the caller releases.
+func (b *Broker) Message(ctx context.Context, topic string, queue *int, offset uint64) (*Page, error) {
+	page, err := b.Fetch(ctx, Fetch{Topic: topic, Queue: queue, Offset: &offset, Limit: 1})
+	if err != nil || len(page.Messages) == 1 && page.Messages[0].Offset == offset {
+		return page, err
+	}
+	page.Release()
+	return nil, problem.New(problem.MessageNotFound, "there is no message at offset %d; the queue ends at %d", offset, page.EndOffset)
+}
+
+func (b *Broker) fetchOnce(ctx context.Context, f Fetch) (*Page, error) {
+	q, err := b.viewQueue(f.Topic, f.Queue)
+	if err != nil {
+		return nil, err
+	}
+	from, err := b.start(q, f)
+	if err != nil {
+		return nil, err
+	}
+	page, err := b.readQueue(ctx, q, from, f)
+	if err != nil {
+		return nil, err
+	}
+	page.FirstOffset, page.EndOffset = q.First, q.End
+	if page.FlushedOffset, err = b.flushedOffset(q); err != nil {
+		page.Release()
+		return nil, err
+	}
+	return page, nil
+}
+
+func (b *Broker) start(q queueView, f Fetch) (uint64, error) {
+	switch {
+	case f.Offset != nil && f.Tail != nil:
+		return 0, problem.Invalid("give only one of offset and tail")
+	case f.Offset != nil:
+		return *f.Offset, b.checkOffset(q, *f.Offset)
+	case f.Tail != nil:
+		return q.End - min(uint64(*f.Tail), q.End-q.First), nil
+	default:
+		return q.First, nil
+	}
+}
+
+// readQueue returns the messages from an offset on that f selects. It stops
+// before a damaged message, and fails only if that is the first.
+func (b *Broker) readQueue(ctx context.Context, q queueView, from uint64, f Fetch) (*Page, error) {
+	refs, next, err := b.selectRefs(q, from, f)
+	if err != nil {
+		return nil, err
+	}
+	page, err := b.readPage(ctx, refs)
+	if err != nil {
+		next = refs[len(page.Messages)].Offset
+		if len(page.Messages) == 0 {
+			page.Release()
+			return nil, b.unreadable(ctx, q, next, err)
+		}
+	}
+	page.NextOffset = next
+	if len(f.Tags) > 0 { // the index knows only their hashes
+		page.Messages = slices.DeleteFunc(page.Messages, func(m Message) bool { return !slices.Contains(f.Tags, m.Tag) })
+	}
+	return page, nil
+}
+
+// selectRefs chooses messages by the index alone, and returns the offset after
+// the last that it has dealt with.
+func (b *Broker) selectRefs(q queueView, from uint64, f Fetch) (selected []store.Ref, next uint64, err error) {
+	step, size := uint64(f.Limit), 0
+	for next = from; next < q.End && next-from < maxScan; step = min(step*4, 4096) {
+		refs, err := b.store.Refs(q.id, next, int(min(step, q.End-next)))
+		if err != nil {
+			return nil, 0, err
+		}
+		if selected == nil {
+			selected = refs[:0]
+		}
+		for _, ref := range refs {
+			if len(f.Tags) == 0 || slices.ContainsFunc(f.Tags, ref.MayHaveTag) {
+				if size += ref.Size(); len(selected) > 0 && size > f.MaxBytes {
+					return selected, next, nil
+				}
+				selected = append(selected, ref)
+			}
+			if next++; len(selected) == f.Limit {
+				return selected, next, nil
+			}
+		}
+	}
+	return selected, next, nil
+}
+
+// unreadable explains why the message at an offset could not be read.
+func (b *Broker) unreadable(ctx context.Context, q queueView, offset uint64, cause error) error {
+	if b.overtaken(q.id, offset) {
+		return errOvertaken
+	}
+	if !isCorruption(cause) {
+		return cause
+	}
+	next := b.nextReadable(ctx, q, offset+1)
+	b.opts.Log.Error().Err(cause).Str("topic", q.topic).Uint32("queue", q.id.Queue).Uint64("offset", offset).Msg("a message is damaged")
+	p := problem.New(problem.DataCorrupt, "the message at offset %d cannot be read: %v; go on from offset %d", offset, cause, next)
+	p.NextOffset = &next
+	return p
+}
+
+// nextReadable skips damaged messages, as many as one read may look at.
+func (b *Broker) nextReadable(ctx context.Context, q queueView, from uint64) uint64 {
+	next := from
+	for ; next < q.End && next-from < maxScan; next++ {
+		refs, err := b.store.Refs(q.id, next, 1)
+		if err == nil {
+			var page *Page
+			page, err = b.readPage(ctx, refs)
+			page.Release()
+		}
+		if !isCorruption(err) {
+			break
+		}
+	}
+	return next
+}

@@ -1,0 +1,45 @@
+package broker
+
+import (
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/keelmq/keelmq/flusher"
+	"github.com/keelmq/keelmq/store"
+)
+
+// Options configure a Broker. The settings' manual gives their meaning.
+type Options struct {
+	Store store.Options   // Log and Progress are taken from here
+	Flush flusher.Options // so are Log and Buffered
+
+	SyncFlushTimeout, BusyTimeout  time.Duration
+	MaxMessageSize, MaxRequestSize int64
+	AutoCreate                     bool
+	Retention                      time.Duration
+	RetentionSize                  int64 // 0: none
+
+	Log      zerolog.Logger
+	Progress func(done, total int64) // of recovery, in bytes; may be nil
+}
+
+// DefaultOptions returns the default settings, for a broker that logs nothing.
+func DefaultOptions(dir string) Options {
+	return Options{
+		Store: store.Options{Dir: dir, FileSize: 1 << 30, PoolSize: 128 << 20},
+		Flush: flusher.Options{
+			Sync:   true,
+			Timed:  true,
+			Flush:  flusher.Schedule{Interval: 500 * time.Millisecond, LeastPages: 4, ThoroughInterval: 10 * time.Second},
+			Commit: flusher.Schedule{Interval: 200 * time.Millisecond, LeastPages: 4, ThoroughInterval: 200 * time.Millisecond},
+		},
+		SyncFlushTimeout: 5 * time.Second,
+		BusyTimeout:      time.Second,
+		MaxMessageSize:   4 << 20,
+		MaxRequestSize:   32 << 20,
+		AutoCreate:       true,
+		Retention:        7 * 24 * time.Hour,
+		Log:              zerolog.Nop(),
+	}
+}

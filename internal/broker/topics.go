@@ -1,0 +1,210 @@
+package broker
+
+import (
+	"context"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/keelmq/keelmq/internal/problem"
+	"github.com/keelmq/keelmq/internal/state"
+	"github.com/keelmq/keelmq/internal/units"
+	"github.com/keelmq/keelmq/store"
+)
+
+// Topic describes a topic.
+type Topic struct {
+	Name        string
+	ID          uint32
+	CreatedAt   time.Time
+	Retention   time.Duration // in force
+	KeepHeaders []string
+	Queues      []Queue
+}
+
+// Queue holds the offsets [First, End).
+type Queue struct{ First, End uint64 }
+
+// TopicChange sets the fields that are not nil.
+type TopicChange struct {
+	Queues      *int
+	Retention   *time.Duration // 0: the broker's
+	KeepHeaders *[]string
+}
+
+// Topic describes the topic of that name.
+func (b *Broker) Topic(name string) (topic Topic, err error) {
+	err = b.viewTopic(name, func(t *state.Topic) error {
+		topic = b.describe(t)
+		return nil
+	})
+	return topic, err
+}
+
+// Topics lists topics in the order of their names, from the first after a name.
+func (b *Broker) Topics(after string, limit int) (topics []Topic, more bool) {
+	b.machine.view(func(s *state.State) {
+		names := s.Names()
+		i, found := slices.BinarySearch(names, after)
+		if found {
+			i++
+		}
+		more = len(names)-i > limit
+		for _, name := range names[i:min(i+limit, len(names))] {
+			topics = append(topics, b.describe(s.Topic(name)))
+		}
+	})
+	return topics, more
+}
+
+// viewTopic is machine.view for one topic.
+func (b *Broker) viewTopic(name string, read func(*state.Topic) error) error {
+	err := checkName("topic", name)
+	if err != nil {
+		return err
+	}
+	b.machine.view(func(s *state.State) {
+		if t := s.Topic(name); t != nil {
+			err = read(t)
+		} else {
+			err = topicNotFound(name)
+		}
+	})
+	return err
+}
+
+func (b *Broker) describe(t *state.Topic) Topic {
+	topic := Topic{
+		Name: t.Name, ID: t.ID, CreatedAt: time.UnixMilli(t.CreatedAt).UTC(),
+		Retention: b.retention(t), KeepHeaders: t.KeepHeaders, Queues: make([]Queue, len(t.Queues)),
+	}
+	for i, q := range t.Queues {
+		topic.Queues[i] = Queue{q.First, q.End}
+	}
+	return topic
+}
+
+func (b *Broker) retention(t *state.Topic) time.Duration {
+	if t.Retention == 0 {
+		return b.opts.Retention
+	}
+	return min(t.Retention, b.opts.Retention)
+}
+
+// PutTopic creates a topic or changes it.
+func (b *Broker) PutTopic(ctx context.Context, name string, change TopicChange) (Topic, error) {
+	if err := checkName("topic", name); err != nil {
+		return Topic{}, err
+	}
+	if err := b.checkChange(change); err != nil {
+		return Topic{}, err
+	}
+	put := &state.PutTopic{Name: name, Queues: change.Queues, Retention: change.Retention, KeepHeaders: change.KeepHeaders}
+	put, err := submit[*state.PutTopic](ctx, b, func(reply *state.Applied) (end store.Position, err error) {
+		h, err := b.head(name)
+		switch {
+		case err != nil:
+			return 0, err
+		case h == nil:
+			h, end, err = b.createTopic(put, reply)
+		default:
+			put.ID = h.id
+			if err = b.checkRoomFor(0, queuesOf(put)-len(h.next)); err == nil {
+				end, err = b.appendChange(put, reply)
+			}
+		}
+		if err == nil {
+			h.changing = end
+		}
+		return end, err
+	})
+	if err != nil {
+		return Topic{}, err
+	}
+	return b.describe(put.Result), nil
+}
+
+func queuesOf(put *state.PutTopic) int {
+	if put.Queues == nil {
+		return 1
+	}
+	return *put.Queues
+}
+
+// createTopic needs the append lock.
+func (b *Broker) createTopic(put *state.PutTopic, reply *state.Applied) (*head, store.Position, error) {
+	if err := b.checkRoomFor(1, queuesOf(put)); err != nil {
+		return nil, 0, err
+	}
+	put.ID = b.appender.lastTopicID + 1
+	end, err := b.appendChange(put, reply)
+	if err != nil {
+		return nil, 0, err
+	}
+	h := &head{id: put.ID, next: make([]uint64, queuesOf(put))}
+	b.appender.lastTopicID, b.appender.heads[strings.Clone(put.Name)] = put.ID, h
+	return h, end, nil
+}
+
+// checkRoomFor needs the append lock.
+func (b *Broker) checkRoomFor(topics, queues int) (err error) {
+	b.machine.view(func(s *state.State) {
+		onTheirWay := int(b.appender.lastTopicID - s.LastTopicID)
+		switch {
+		case topics > 0 && len(s.Names())+onTheirWay >= MaxTopics:
+			err = problem.New(problem.Conflict, "the broker has reached its limit of %d topics: delete some first", MaxTopics)
+		case topics > 0 && b.appender.lastTopicID == math.MaxUint32:
+			err = problem.New(problem.Conflict, "the broker has handed out all its topic ids")
+		case queues > 0 && s.QueueCount()+onTheirWay+queues > MaxTotalQueues:
+			err = problem.New(problem.Conflict, "all topics together may have %d queues, and they have %d: delete some first", MaxTotalQueues, s.QueueCount())
+		}
+	})
+	return err
+}
+
+func (b *Broker) checkChange(c TopicChange) error {
+	if c.Queues != nil && (*c.Queues < 1 || *c.Queues > MaxQueues) {
+		return problem.Invalid("queues is %d, and must be from 1 to %d", *c.Queues, MaxQueues)
+	}
+	if r := c.Retention; r != nil && *r != 0 && (*r < time.Second || *r > b.opts.Retention) {
+		return problem.Invalid("retention is %s, and must be from 1s to the broker's %s, or 0 to follow the broker",
+			units.FormatDuration(*r), units.FormatDuration(b.opts.Retention))
+	}
+	if c.KeepHeaders != nil {
+		return checkKeepHeaders(*c.KeepHeaders)
+	}
+	return nil
+}
+
+// DeleteTopic removes a topic with its messages.
+func (b *Broker) DeleteTopic(ctx context.Context, name string) error {
+	if err := checkName("topic", name); err != nil {
+		return err
+	}
+	_, err := submit[*state.DeleteTopic](ctx, b, func(reply *state.Applied) (store.Position, error) {
+		h, err := b.head(name)
+		if err != nil {
+			return 0, err
+		}
+		if h == nil {
+			return 0, topicNotFound(name)
+		}
+		h.changing, err = b.appendChange(&state.DeleteTopic{ID: h.id}, reply)
+		return h.changing, err
+	})
+	if err == nil {
+		b.appender.lock()
+		_, _ = b.head(name) // forgets the head
+		b.appender.unlock()
+	}
+	return err
+}
+
+func topicNotFound(name string) error {
+	return problem.New(problem.TopicNotFound, "there is no topic %q: create it with PUT /v1/topics/%s", name, name)
+}
+
+func noSuchQueue(topic string, queue, queues int) error {
+	return problem.Invalid("queue is %d, and topic %q has only the queues 0 to %d", queue, topic, queues-1)
+}

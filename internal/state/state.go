@@ -1,0 +1,152 @@
+// Package state is all that a broker knows besides its messages, as a function
+// of the log. It reads no clock, no setting and no file, so the same records
+// give the same state live, in recovery and on a replica.
+package state
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/keelmq/keelmq/internal/wire"
+	"github.com/keelmq/keelmq/store"
+)
+
+// State is the broker state. It has no lock of its own.
+type State struct {
+	Time        int64  // of the last record, in Unix milliseconds; never falls
+	LastTopicID uint32 // ids are never used again
+
+	topics map[uint32]*Topic
+
+	// Derived from topics.
+	byName map[string]*Topic
+	names  []string // sorted
+	queues int
+}
+
+// New returns the state of an empty log.
+func New() *State {
+	return &State{topics: map[uint32]*Topic{}, byName: map[string]*Topic{}}
+}
+
+// Code lists the fields of a snapshot.
+func (s *State) Code(c *wire.Codec) {
+	wire.Int(c, &s.Time)
+	wire.Int(c, &s.LastTopicID)
+	wire.Map(c, &s.topics, wire.Int, func(c *wire.Codec, t **Topic) {
+		wire.Optional(c, t, wire.Struct)
+		c.Require(*t != nil)
+	})
+}
+
+// Encode returns a snapshot, and the store time of its last record.
+func (s *State) Encode() ([]byte, int64) { return wire.Append(nil, s), s.Time }
+
+// Decode replaces the state with a snapshot.
+func (s *State) Decode(data []byte) error {
+	decoded := New()
+	if err := wire.Decode(data, decoded); err != nil {
+		return err
+	}
+	for id, t := range decoded.topics {
+		if t.ID != id || decoded.byName[t.Name] != nil {
+			return wire.ErrMalformed
+		}
+		decoded.byName[t.Name], decoded.names = t, append(decoded.names, t.Name)
+		decoded.queues += len(t.Queues)
+	}
+	slices.Sort(decoded.names)
+	*s = *decoded
+	return nil
+}
+
+// Applied is what a change did. Change has its result fields filled in.
+type Applied struct {
+	Change    Change
+	Rejection error // a *problem.Error if a precondition failed and nothing changed
+}
+
+// Step applies the next record. For a publish, Applied is zero.
+func (s *State) Step(r *store.Record) (Applied, error) {
+	if r.Publish != nil {
+		s.publish(r)
+		return Applied{}, nil
+	}
+	change, millis, err := DecodeChange(r.Change)
+	if err != nil {
+		return Applied{}, err
+	}
+	s.Time = max(s.Time, millis)
+	return Applied{Change: change, Rejection: change.apply(s)}, nil
+}
+
+// Apply is Step for a caller that owes nobody a reply.
+func (s *State) Apply(r *store.Record) error {
+	_, err := s.Step(r)
+	return err
+}
+
+// publish moves the ends of a topic's queues. The topic and its queues are
+// there unless their record was lost to damage, and are then made up.
+func (s *State) publish(r *store.Record) {
+	p := r.Publish
+	s.Time = max(s.Time, p.Time)
+	t := s.topics[p.Topic]
+	if t == nil {
+		t = s.addTopic(p.Topic, fmt.Sprintf("recovered-%d", p.Topic))
+	}
+	t.enterTerm(r.Term)
+	for _, run := range p.Runs {
+		s.grow(t, run.Queue+1)
+		q := &t.Queues[run.Queue]
+		q.End = max(q.End, run.First+run.Count)
+	}
+}
+
+// First returns the first offset that a queue still has, if the queue exists.
+func (s *State) First(id store.QueueID) (uint64, bool) {
+	t := s.topics[id.Topic]
+	if t == nil || int(id.Queue) >= len(t.Queues) {
+		return 0, false
+	}
+	return t.Queues[id.Queue].First, true
+}
+
+// Topic returns the topic of that name, or nil.
+func (s *State) Topic(name string) *Topic { return s.byName[name] }
+
+// TopicByID returns the topic with that id, or nil.
+func (s *State) TopicByID(id uint32) *Topic { return s.topics[id] }
+
+// Names returns the topics' names in order. The slice lives until the state changes.
+func (s *State) Names() []string { return s.names }
+
+// QueueCount returns the number of queues in all topics.
+func (s *State) QueueCount() int { return s.queues }
+
+func (s *State) addTopic(id uint32, name string) *Topic {
+	if old := s.byName[name]; old != nil {
+		s.removeTopic(old) // its deletion was lost to damage
+	}
+	t := &Topic{ID: id, Name: name, CreatedAt: s.Time}
+	s.topics[id], s.byName[name], s.LastTopicID = t, t, max(s.LastTopicID, id)
+	i, _ := slices.BinarySearch(s.names, name)
+	s.names = slices.Insert(s.names, i, name)
+	s.grow(t, 1)
+	return t
+}
+
+func (s *State) removeTopic(t *Topic) {
+	delete(s.topics, t.ID)
+	delete(s.byName, t.Name)
+	i, _ := slices.BinarySearch(s.names, t.Name)
+	s.names = slices.Delete(s.names, i, i+1)
+	s.queues -= len(t.Queues)
+}
+
+func (s *State) grow(t *Topic, queues int) {
+	if more := queues - len(t.Queues); more > 0 {
+		t.Queues = append(t.Queues, make([]Queue, more)...)
+		s.queues += more
+	}
+}

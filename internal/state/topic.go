@@ -1,0 +1,152 @@
+package state
+
+import (
+	"slices"
+	"time"
+
+	"github.com/keelmq/keelmq/internal/problem"
+	"github.com/keelmq/keelmq/internal/wire"
+	"github.com/keelmq/keelmq/store"
+)
+
+// MaxQueues is how many queues a topic may have.
+const MaxQueues = 1024
+
+// maxTerms bounds Topic.Terms.
+const maxTerms = 32
+
+// Topic is a named set of queues.
+type Topic struct {
+	ID        uint32
+	Name      string
+	CreatedAt int64
+	Settings
+	Queues []Queue
+
+	// Terms says how many messages the topic had when each of its last terms
+	// began. A crash under ASYNC_FLUSH can undo messages that a reader has
+	// seen, and this is how the reader learns where the history forked.
+	Terms []TermStart
+}
+
+// Settings are a topic's own. Zero values leave the choice to the broker.
+type Settings struct {
+	Retention   time.Duration
+	KeepHeaders []string // replaced whole, never changed in place
+}
+
+// Queue holds the offsets [First, End).
+type Queue struct{ First, End uint64 }
+
+// TermStart is the sum of a topic's end offsets before its first message of a term.
+type TermStart struct{ Term, Messages uint64 }
+
+// Code lists the topic's fields.
+func (t *Topic) Code(c *wire.Codec) {
+	wire.Int(c, &t.ID)
+	wire.String(c, &t.Name)
+	wire.Int(c, &t.CreatedAt)
+	wire.Int(c, &t.Retention)
+	wire.List(c, &t.KeepHeaders, wire.String)
+	wire.List(c, &t.Queues, func(c *wire.Codec, q *Queue) {
+		wire.Int(c, &q.First)
+		wire.Int(c, &q.End)
+		c.Require(q.First <= q.End)
+	})
+	wire.List(c, &t.Terms, func(c *wire.Codec, s *TermStart) {
+		wire.Int(c, &s.Term)
+		wire.Int(c, &s.Messages)
+	})
+	c.Require(len(t.Queues) > 0)
+}
+
+// Clone returns a copy that later records do not change.
+func (t *Topic) Clone() *Topic {
+	clone := *t
+	clone.Queues, clone.Terms = slices.Clone(t.Queues), slices.Clone(t.Terms)
+	return &clone
+}
+
+// QueueID returns the store's name for one of the topic's queues.
+func (t *Topic) QueueID(queue int) store.QueueID {
+	return store.QueueID{Topic: t.ID, Queue: uint32(queue)}
+}
+
+// Published returns how many messages have ever entered the topic's queues.
+func (t *Topic) Published() (n uint64) {
+	for _, q := range t.Queues {
+		n += q.End
+	}
+	return n
+}
+
+func (t *Topic) enterTerm(term uint64) {
+	if len(t.Terms) > 0 && t.Terms[len(t.Terms)-1].Term >= term {
+		return
+	}
+	if len(t.Terms) == maxTerms {
+		t.Terms = slices.Delete(t.Terms, 0, 1)
+	}
+	t.Terms = append(t.Terms, TermStart{Term: term, Messages: t.Published()})
+}
+
+// PutTopic creates the topic with that id, or changes the fields that are set.
+type PutTopic struct {
+	ID          uint32         `json:"id"`
+	Name        string         `json:"name"`
+	Queues      *int           `json:"queues,omitempty"`
+	Retention   *time.Duration `json:"retention_ns,omitempty"`
+	KeepHeaders *[]string      `json:"keep_headers,omitempty"`
+
+	Result *Topic `json:"-"`
+}
+
+// Code lists the change's fields.
+func (p *PutTopic) Code(c *wire.Codec) {
+	wire.Int(c, &p.ID)
+	wire.String(c, &p.Name)
+	wire.Optional(c, &p.Queues, wire.Int)
+	wire.Optional(c, &p.Retention, wire.Int)
+	wire.Optional(c, &p.KeepHeaders, codeStrings)
+	c.Require(p.Queues == nil || *p.Queues >= 1 && *p.Queues <= MaxQueues)
+}
+
+func codeStrings(c *wire.Codec, v *[]string) { wire.List(c, v, wire.String) }
+
+func (p *PutTopic) apply(s *State) error {
+	t := s.topics[p.ID]
+	if t == nil {
+		t = s.addTopic(p.ID, p.Name)
+	}
+	if p.Queues != nil {
+		if *p.Queues < len(t.Queues) {
+			return problem.New(problem.Conflict, "topic %q has %d queues, and queues may only grow: delete the topic to start again with %d", t.Name, len(t.Queues), *p.Queues)
+		}
+		s.grow(t, *p.Queues)
+	}
+	set(&t.Retention, p.Retention)
+	set(&t.KeepHeaders, p.KeepHeaders)
+	p.Result = t.Clone()
+	return nil
+}
+
+func set[T any](field, value *T) {
+	if value != nil {
+		*field = *value
+	}
+}
+
+// DeleteTopic removes a topic with its messages.
+type DeleteTopic struct {
+	ID uint32 `json:"id"`
+}
+
+// Code lists the change's fields.
+func (d *DeleteTopic) Code(c *wire.Codec) { wire.Int(c, &d.ID) }
+
+func (d *DeleteTopic) apply(s *State) error {
+	if t := s.topics[d.ID]; t != nil {
+		s.removeTopic(t)
+	}
+	return nil
+}

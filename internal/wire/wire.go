@@ -1,0 +1,173 @@
+// Package wire is the encoding of records, snapshots and checkpoints.
+//
+// A type lists its fields once, in a Code method, and that one list both
+// writes and reads it, so the two cannot drift apart. Integers are unsigned
+// varints; strings and lists carry their length first. Nothing is tagged: the
+// order of the fields is the format.
+package wire
+
+import (
+	"cmp"
+	"encoding/binary"
+	"errors"
+	"maps"
+	"slices"
+)
+
+// ErrMalformed reports bytes that no Code method wrote.
+var ErrMalformed = errors.New("malformed encoding")
+
+// Value is a type that lists its fields. While encoding, Code must not change
+// the value. While decoding it starts from the zero value.
+type Value interface{ Code(*Codec) }
+
+// Codec writes the fields that it is shown, or fills them in.
+type Codec struct {
+	buf      []byte // what was written, or what is left to read
+	decoding bool
+	failed   bool
+}
+
+// Append appends the encoding of v to dst.
+func Append(dst []byte, v Value) []byte {
+	c := Codec{buf: dst}
+	v.Code(&c)
+	return c.buf
+}
+
+// Decode fills in v from all of data, and keeps no reference to data.
+func Decode(data []byte, v Value) error {
+	c := Codec{buf: data, decoding: true}
+	v.Code(&c)
+	if c.failed || len(c.buf) > 0 {
+		return ErrMalformed
+	}
+	return nil
+}
+
+// Decoding reports whether fields are being filled in.
+func (c *Codec) Decoding() bool { return c.decoding }
+
+// Require fails a decoding unless ok. All fields after a failure stay zero.
+func (c *Codec) Require(ok bool) {
+	if c.decoding && !ok {
+		c.failed, c.buf = true, nil
+	}
+}
+
+type integer interface {
+	~int | ~int32 | ~int64 | ~uint8 | ~uint16 | ~uint32 | ~uint64
+}
+
+// Int codes an integer. A negative one takes ten bytes.
+func Int[T integer](c *Codec, v *T) {
+	if !c.decoding {
+		c.buf = binary.AppendUvarint(c.buf, uint64(*v))
+		return
+	}
+	x, n := binary.Uvarint(c.buf)
+	if n <= 0 || uint64(T(x)) != x {
+		c.Require(false)
+		return
+	}
+	*v, c.buf = T(x), c.buf[n:]
+}
+
+// Bool codes a truth value.
+func Bool(c *Codec, v *bool) {
+	var b uint8
+	if *v {
+		b = 1
+	}
+	Int(c, &b)
+	if c.decoding {
+		c.Require(b <= 1)
+		*v = b == 1
+	}
+}
+
+// String codes a string.
+func String(c *Codec, v *string) {
+	n := c.length(len(*v))
+	if c.decoding {
+		*v, c.buf = string(c.buf[:n]), c.buf[n:]
+	} else {
+		c.buf = append(c.buf, *v...)
+	}
+}
+
+// Bytes codes a byte slice.
+func Bytes(c *Codec, v *[]byte) {
+	n := c.length(len(*v))
+	if c.decoding {
+		*v, c.buf = append([]byte(nil), c.buf[:n]...), c.buf[n:]
+	} else {
+		c.buf = append(c.buf, *v...)
+	}
+}
+
+// Struct codes a Value. It is there to be passed to List, Map and Optional.
+func Struct[T any, P interface {
+	*T
+	Value
+}](c *Codec, v *T) {
+	P(v).Code(c)
+}
+
+// List codes a slice, each element with each.
+func List[T any](c *Codec, v *[]T, each func(*Codec, *T)) {
+	n := c.length(len(*v))
+	for i := 0; i < n && !c.failed; i++ {
+		if c.decoding {
+			*v = append(*v, *new(T))
+		}
+		each(c, &(*v)[i])
+	}
+}
+
+// Map codes a map in the order of its keys, so equal maps give equal bytes.
+// A decoded map is never nil.
+func Map[K cmp.Ordered, V any](c *Codec, m *map[K]V, key func(*Codec, *K), value func(*Codec, *V)) {
+	n := c.length(len(*m))
+	var k K
+	var v V
+	if !c.decoding {
+		for _, k = range slices.Sorted(maps.Keys(*m)) {
+			v = (*m)[k]
+			key(c, &k)
+			value(c, &v)
+		}
+		return
+	}
+	*m = map[K]V{}
+	for i := 0; i < n && !c.failed; i++ {
+		k, v = *new(K), *new(V)
+		key(c, &k)
+		value(c, &v)
+		(*m)[k] = v
+	}
+}
+
+// Optional codes a pointer that may be nil.
+func Optional[T any](c *Codec, v **T, each func(*Codec, *T)) {
+	present := *v != nil
+	Bool(c, &present)
+	if !present {
+		return
+	}
+	if c.decoding {
+		*v = new(T)
+	}
+	each(c, *v)
+}
+
+// length codes a count of things that take a byte or more each, which bounds
+// what a hostile count can make a decoder allocate.
+func (c *Codec) length(n int) int {
+	Int(c, &n)
+	c.Require(n >= 0 && n <= len(c.buf))
+	if c.failed {
+		return 0
+	}
+	return n
+}

@@ -1,0 +1,57 @@
+package store
+
+import "slices"
+
+// Batch is the messages of one publish. Add does the copying and encoding, so
+// that under the append lock only Stamp is left to do. The zero Batch is empty.
+type Batch struct {
+	data  []byte
+	items []batchItem
+}
+
+type batchItem struct {
+	end   int32 // in data
+	queue int32 // as asked for
+}
+
+// Add copies a message into the batch, but for its Topic, Offset and Time.
+func (b *Batch) Add(m *Message) {
+	b.data = appendMessage(b.data, m)
+	b.items = append(b.items, batchItem{int32(len(b.data)), int32(m.Queue)})
+}
+
+// Grow makes room for n more encoded bytes.
+func (b *Batch) Grow(n int) { b.data = slices.Grow(b.data, n) }
+
+// Len returns the number of messages.
+func (b *Batch) Len() int { return len(b.items) }
+
+// Size returns the bytes that the messages take in the log.
+func (b *Batch) Size() int { return len(b.data) }
+
+// Cap returns the bytes that the batch holds on to.
+func (b *Batch) Cap() int { return cap(b.data) }
+
+// Reset empties the batch and keeps its memory.
+func (b *Batch) Reset() { b.data, b.items = b.data[:0], b.items[:0] }
+
+func (b *Batch) at(i int) encoded {
+	if i == 0 {
+		return b.data[:b.items[0].end]
+	}
+	return b.data[b.items[i-1].end:b.items[i].end]
+}
+
+// Queue returns the queue that message i asked for, or NoQueue.
+func (b *Batch) Queue(i int) int { return int(b.items[i].queue) }
+
+// Key returns the key of message i. It lives until the batch changes.
+func (b *Batch) Key(i int) []byte {
+	key, _, _ := b.at(i).labels()
+	return key
+}
+
+// Stamp gives message i its place and time. It may be called again.
+func (b *Batch) Stamp(i int, p *Publish, queue int, offset uint64) {
+	b.at(i).stamp(p.Topic, queue, offset, p.Time)
+}

@@ -1,0 +1,93 @@
+package store
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+	"time"
+)
+
+// Checkpoint is the place from which a restart replays the log.
+type Checkpoint struct {
+	Position Position
+	Time     time.Time // the store time there; zero before the first record
+}
+
+// Maintain does the disk work that dispatch left: it writes out long index
+// tails and the snapshots that the flush has passed. It is cheap when there is
+// none, and should be called several times a second.
+func (s *Store) Maintain() error {
+	s.maintainMu.Lock()
+	defer s.maintainMu.Unlock()
+	if s.log.Failure() != nil {
+		return nil
+	}
+	return errors.Join(s.writeSnapshots(), s.indexes.writeOut(), s.log.Retry())
+}
+
+// Checkpoint saves the indexes and the state as they are now, unless nothing has
+// changed. A checkpoint is never ahead of the flushed log: one that would be is
+// kept for a later call, and done is false.
+func (s *Store) Checkpoint() (done bool, err error) {
+	s.maintainMu.Lock()
+	defer s.maintainMu.Unlock()
+	return s.saveCheckpoint()
+}
+
+func (s *Store) saveCheckpoint() (done bool, err error) {
+	if err := s.Failure(); err != nil {
+		return false, err
+	}
+	_, _, flushed := s.log.Positions()
+	if s.taken == nil || s.Dispatched() <= flushed {
+		s.takeCheckpoint()
+	}
+	im := s.taken
+	if im == nil {
+		return true, nil
+	}
+	if _, _, flushed = s.log.Positions(); im.mark.Position > flushed {
+		return false, nil
+	}
+	// A restart will not pass the earlier file boundaries again.
+	if err := s.writeSnapshots(); err != nil {
+		return false, err
+	}
+	if err := s.indexes.sync(); err != nil {
+		return false, fmt.Errorf("syncing the indexes: %w", err)
+	}
+	if err := s.writeImage(filepath.Join(s.opts.Dir, checkpointName), im); err != nil {
+		return false, fmt.Errorf("writing the checkpoint: %w", err)
+	}
+	s.taken = nil
+	s.setCheckpoint(im)
+	return true, s.indexes.sweep()
+}
+
+func (s *Store) takeCheckpoint() {
+	s.dispatchMu.Lock()
+	defer s.dispatchMu.Unlock()
+	if !s.changed {
+		return
+	}
+	s.changed = false
+	s.indexes.queues.Prune(s.state.First)
+	s.taken = s.takeImage()
+	s.taken.manifest = s.indexes.manifest()
+}
+
+func (s *Store) setCheckpoint(im *image) {
+	c := &Checkpoint{Position: im.mark.Position}
+	if im.millis != 0 {
+		c.Time = time.UnixMilli(im.millis).UTC()
+	}
+	s.checkpoint.Store(c)
+}
+
+// LastCheckpoint returns the checkpoint that is on disk.
+func (s *Store) LastCheckpoint() Checkpoint {
+	if c := s.checkpoint.Load(); c != nil {
+		return *c
+	}
+	return Checkpoint{}
+}

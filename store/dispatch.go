@@ -1,0 +1,77 @@
+package store
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+
+	"github.com/keelmq/keelmq/store/internal/commitlog"
+)
+
+// CorruptionError names bytes of the log that are not what was written.
+type CorruptionError struct {
+	Path     string
+	Position Position
+}
+
+func (e *CorruptionError) Error() string {
+	return fmt.Sprintf("the commit log is damaged at position %d, in %s", e.Position, e.Path)
+}
+
+func (s *Store) corruption(at Position) *CorruptionError {
+	return &CorruptionError{Path: filepath.Join(logDir, commitlog.Name(s.log.FileOf(at).Start)), Position: at}
+}
+
+// Dispatched returns how far the indexes and the state have caught up.
+func (s *Store) Dispatched() Position { return Position(s.dispatchedAt.Load()) }
+
+// Dispatch brings the indexes and the state up to a committed position. It
+// writes nothing to disk. If it fails, so does the store.
+func (s *Store) Dispatch(to Position) error {
+	if to <= s.Dispatched() {
+		return nil
+	}
+	s.dispatchMu.Lock()
+	defer s.dispatchMu.Unlock()
+	_, err := s.log.Scan(s.dispatched, to, func(f commitlog.Frame) error {
+		if f.Damaged {
+			return s.corruption(f.Start)
+		}
+		return s.dispatch(f, true)
+	})
+	if err != nil && !errors.Is(err, ErrFailed) {
+		err = s.log.Fail(err)
+	}
+	return err
+}
+
+// dispatch takes one frame, the same way live and in recovery. The indexes go
+// first, so that whatever the state shows can be read. When recovery rebuilds
+// indexes for records that the state already has, apply is false.
+func (s *Store) dispatch(f commitlog.Frame, apply bool) error {
+	if apply && f.Type == commitlog.FileStart && f.Start > 0 {
+		s.takeSnapshot()
+	}
+	r, err := s.reader.read(f)
+	if err != nil {
+		return err
+	}
+	if r != nil {
+		s.changed = true
+		if r.Publish != nil {
+			s.indexes.add(r)
+		}
+		if apply {
+			if err := s.state.Apply(r); err != nil {
+				return fmt.Errorf("applying the record at position %d: %w", f.Start, err)
+			}
+		}
+	}
+	s.setDispatched(f.End)
+	return nil
+}
+
+func (s *Store) setDispatched(m commitlog.Mark) {
+	s.dispatched = m
+	s.dispatchedAt.Store(int64(m.Position))
+}

@@ -1,0 +1,85 @@
+package store
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"os"
+
+	"github.com/keelmq/keelmq/internal/wire"
+	"github.com/keelmq/keelmq/store/internal/commitlog"
+)
+
+const (
+	imageMagic      = "KEELMQST"
+	imagePrefixSize = 16
+)
+
+// image is the broker state at a mark in the log. With a manifest it is the
+// checkpoint; without, a snapshot.
+//
+//	0       8         12    16
+//	| magic | version | CRC | these fields |
+type image struct {
+	store    string // the store id
+	mark     commitlog.Mark
+	millis   int64 // the store time at the mark
+	state    []byte
+	manifest *manifest
+}
+
+func (im *image) Code(c *wire.Codec) {
+	wire.String(c, &im.store)
+	wire.Int(c, &im.mark.Position)
+	wire.Int(c, &im.mark.Term)
+	wire.Int(c, &im.mark.Index)
+	wire.Int(c, &im.millis)
+	wire.Bytes(c, &im.state)
+	wire.Optional(c, &im.manifest, wire.Struct)
+	c.Require(im.mark.Position >= 0)
+}
+
+func (im *image) encode() []byte {
+	b := binary.LittleEndian.AppendUint32([]byte(imageMagic), commitlog.Version)
+	b = wire.Append(append(b, 0, 0, 0, 0), im)
+	binary.LittleEndian.PutUint32(b[12:], crc32.Checksum(b[imagePrefixSize:], castagnoli))
+	return b
+}
+
+func decodeImage(b []byte) (*image, error) {
+	if len(b) < imagePrefixSize || string(b[:8]) != imageMagic ||
+		binary.LittleEndian.Uint32(b[8:]) != commitlog.Version ||
+		binary.LittleEndian.Uint32(b[12:]) != crc32.Checksum(b[imagePrefixSize:], castagnoli) {
+		return nil, errors.New("its checksum does not match")
+	}
+	im := &image{}
+	return im, wire.Decode(b[imagePrefixSize:], im)
+}
+
+func (s *Store) storeID() string {
+	id := s.log.ID()
+	return string(id[:])
+}
+
+// takeImage needs dispatchMu.
+func (s *Store) takeImage() *image {
+	im := &image{store: s.storeID(), mark: s.dispatched}
+	im.state, im.millis = s.state.Encode()
+	return im
+}
+
+func (s *Store) readImage(path string) (*image, error) {
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	im, err := decodeImage(data)
+	if err != nil {
+		return nil, fmt.Errorf("%s is damaged: %w", path, err)
+	}
+	if im.store != s.storeID() {
+		return nil, fmt.Errorf("%s belongs to another store", path)
+	}
+	return im, nil
+}

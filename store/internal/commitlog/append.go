@@ -1,0 +1,169 @@
+package commitlog
+
+import (
+	"errors"
+	"hash/crc32"
+	"slices"
+)
+
+// ErrTooLarge refuses a payload above Log.MaxPayload.
+var ErrTooLarge = errors.New("the frame does not fit in a commit log file and in the pool")
+
+// NoRoomError refuses an append that may succeed once Ready is closed.
+type NoRoomError struct {
+	Pool  bool // the pool is empty; otherwise the next file is not ready
+	Ready <-chan struct{}
+}
+
+func (e *NoRoomError) Error() string {
+	if e.Pool {
+		return "the transient pool is empty"
+	}
+	return "the next commit log file is not ready"
+}
+
+// MaxPayload returns the size of the largest payload that Append takes.
+func (l *Log) MaxPayload() int64 {
+	limit := min(MaxPayload, l.opts.FileSize-FileHeaderSize-2*FrameHeaderSize)
+	if l.opts.PoolSize > 0 {
+		limit = min(limit, l.opts.PoolSize-3*bufferSize)
+	}
+	return limit
+}
+
+// Append adds a record whose payload is the parts run together, and returns
+// its end. After an error that is not ErrFailed, the log holds none of it.
+func (l *Log) Append(kind Type, parts ...[]byte) (Position, error) {
+	h := frameHeader{kind: kind}
+	var length int64
+	for _, part := range parts {
+		length += int64(len(part))
+		h.payloadCRC = crc32.Update(h.payloadCRC, castagnoli, part)
+	}
+	if length > l.MaxPayload() {
+		return 0, ErrTooLarge
+	}
+	h.length = uint32(length)
+
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.append(h, parts)
+}
+
+// Vouch appends a marker if records were flushed that no frame vouches for.
+// Without one, damage to the last records would look like a torn tail. It
+// reports whether the marker is all that now waits for a flush.
+func (l *Log) Vouch() (appended, alone bool, err error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	wrote, _, flushed := l.Positions()
+	if l.vouched >= min(flushed, l.recordsEnd) {
+		return false, false, nil
+	}
+	_, err = l.append(frameHeader{kind: Marker}, nil)
+	return err == nil, err == nil && wrote == flushed, err
+}
+
+// Roll ends the active file early, so that retention can take it.
+func (l *Log) Roll() error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if err := l.Failure(); err != nil {
+		return err
+	}
+	return l.roll()
+}
+
+func (l *Log) append(h frameHeader, parts [][]byte) (Position, error) {
+	if err := l.Failure(); err != nil {
+		return 0, err
+	}
+	// Every file keeps room for its FileEnd frame.
+	size := Position(h.length) + FrameHeaderSize
+	for Position(l.wrote.Load())+size+FrameHeaderSize > l.active.end {
+		if err := l.roll(); err != nil {
+			return 0, err
+		}
+	}
+	end, err := l.put(h, parts)
+	if err != nil {
+		return 0, err
+	}
+	if h.kind.isRecord() {
+		l.recordsEnd = end
+	}
+	l.advance(end)
+	if l.active.offset(end) > l.active.size()/2 && l.next.err == nil {
+		l.prepare()
+	}
+	return end, nil
+}
+
+// put copies a frame to the end of the log, without moving wrote.
+func (l *Log) put(h frameHeader, parts [][]byte) (Position, error) {
+	at := Position(l.wrote.Load())
+	if l.pool != nil && !l.pool.fits(at, int(h.length)+FrameHeaderSize) {
+		return 0, l.noRoom(true)
+	}
+	h.term, h.index, h.flushed = l.term, l.index, Position(l.flushed.Load())
+	if h.kind.isRecord() {
+		h.index++
+	}
+	h.encode(&l.header, l.id, at)
+	at, err := l.copyIn(at, l.header[:])
+	for i := 0; i < len(parts) && err == nil; i++ {
+		at, err = l.copyIn(at, parts[i])
+	}
+	if err != nil {
+		return 0, l.Fail(err)
+	}
+	l.index, l.vouched = h.index, h.flushed
+	return at, nil
+}
+
+func (l *Log) copyIn(at Position, p []byte) (Position, error) {
+	if l.pool != nil {
+		l.pool.write(l.active, at, p)
+		return at + Position(len(p)), nil
+	}
+	return at + Position(len(p)), l.active.mapping.Write(p, l.active.offset(at))
+}
+
+func (l *Log) advance(to Position) {
+	l.wrote.Store(int64(to))
+	if l.pool == nil {
+		l.committed.Store(int64(to))
+	}
+}
+
+// roll ends the active file and moves to the next, which is already durable.
+func (l *Log) roll() error {
+	if l.next.file == nil {
+		if l.next.err != nil {
+			return l.next.err
+		}
+		l.prepare()
+		return l.noRoom(false)
+	}
+	if _, err := l.put(frameHeader{kind: FileEnd}, nil); err != nil {
+		return err
+	}
+	l.active, l.next.file = l.next.file, nil
+	l.files.Store(new(append(slices.Clip(*l.files.Load()), l.active)))
+	l.advance(l.active.start + FileHeaderSize)
+	return nil
+}
+
+func (l *Log) noRoom(pool bool) error {
+	if l.room == nil {
+		l.room = make(chan struct{})
+	}
+	return &NoRoomError{Pool: pool, Ready: l.room}
+}
+
+func (l *Log) announceRoom() {
+	if l.room != nil {
+		close(l.room)
+		l.room = nil
+	}
+}

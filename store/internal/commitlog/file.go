@@ -1,0 +1,109 @@
+package commitlog
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strconv"
+	"sync"
+
+	"github.com/keelmq/keelmq/store/internal/disk"
+)
+
+// Name is the name of the file that starts at position p.
+func Name(p Position) string { return fmt.Sprintf("%020d", p) }
+
+// ParseName is the reverse of Name.
+func ParseName(name string) (Position, bool) {
+	p, err := strconv.ParseUint(name, 10, 63)
+	return Position(p), err == nil && len(name) == 20
+}
+
+// file is the part [start, end) of the log. It is open and mapped only while
+// someone holds a reference, so a file can be deleted under a reader, and ten
+// thousand files do not take ten thousand descriptors.
+type file struct {
+	start, end Position
+	path       string
+	disk       disk.Disk
+	writable   bool
+	missing    bool // stands for a gap between the files on disk
+
+	mu      sync.Mutex
+	refs    int
+	handle  *disk.File    // set while refs > 0
+	mapping *disk.Mapping // likewise
+}
+
+func (f *file) size() int64 { return int64(f.end - f.start) }
+
+func (f *file) offset(p Position) int64 { return int64(p - f.start) }
+
+func (f *file) acquire() error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.refs == 0 {
+		if err := f.open(); err != nil {
+			return err
+		}
+	}
+	f.refs++
+	return nil
+}
+
+func (f *file) open() error {
+	flag := os.O_RDONLY
+	if f.writable {
+		flag = os.O_RDWR
+	}
+	handle, err := f.disk.Open(f.path, flag)
+	if err != nil {
+		return err
+	}
+	mapping, err := handle.Map(f.size(), f.writable)
+	if err != nil {
+		return errors.Join(err, handle.Close())
+	}
+	f.handle, f.mapping = handle, mapping
+	return nil
+}
+
+// release drops a reference. The writer's lasts until all of the file is
+// flushed, so closing has nothing left to report.
+func (f *file) release() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.refs--; f.refs == 0 {
+		_, _ = f.mapping.Unmap(), f.handle.Close()
+		f.handle, f.mapping = nil, nil
+	}
+}
+
+// eachData calls visit with the pieces of [from, to) that may hold more than
+// zeros, until it returns false. A piece lives until visit returns, and the
+// last overlap bytes of one come again in the next.
+func (f *file) eachData(from, to Position, overlap int64, visit func(at Position, data []byte) (bool, error)) error {
+	if f.missing || from >= to {
+		return nil
+	}
+	if err := f.acquire(); err != nil {
+		return err
+	}
+	defer f.release()
+	const step = scanWindow / 2
+	buf := windows.Get().(*[scanWindow]byte)
+	defer windows.Put(buf)
+	for at, limit := f.offset(from), f.offset(to); at < limit; {
+		start, end := f.handle.NextData(at, limit)
+		for at = start; at < end; at = min(at+step, end) {
+			data := buf[:min(min(at+step, end)+overlap, limit)-at]
+			if err := f.handle.Read(data, at); err != nil {
+				return err
+			}
+			if more, err := visit(f.start+Position(at), data); err != nil || !more {
+				return err
+			}
+		}
+	}
+	return nil
+}

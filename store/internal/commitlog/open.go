@@ -1,0 +1,116 @@
+package commitlog
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"math"
+	"os"
+	"path/filepath"
+)
+
+// Open finds the log's files, or makes the first if there is no sign of a log.
+// The Log can then be read and scanned. Before it takes appends, it needs
+// FindTail and Resume.
+func Open(opts Options) (*Log, error) {
+	l := &Log{opts: opts, resumed: math.MaxInt64}
+	entries, err := os.ReadDir(opts.Dir)
+	if err != nil {
+		return nil, err
+	}
+	var starts []Position
+	for _, e := range entries {
+		if start, ok := ParseName(e.Name()); ok {
+			starts = append(starts, start)
+		}
+	}
+	var files []*file
+	if len(starts) == 0 {
+		files, err = l.create()
+	} else {
+		files, err = l.load(starts)
+	}
+	if err != nil {
+		return nil, err
+	}
+	l.files.Store(&files)
+	return l, nil
+}
+
+func (l *Log) create() ([]*file, error) {
+	if _, copies := l.readTerm(); copies > 0 {
+		return nil, fmt.Errorf("%s has lost all its log files: put them back, or remove the data directory to start empty", l.opts.Dir)
+	}
+	if l.opts.ReadOnly {
+		return nil, fmt.Errorf("%s holds no commit log", l.opts.Dir)
+	}
+	_, _ = rand.Read(l.id[:]) // never fails
+	f, err := l.createFile(0, l.opts.FileSize)
+	return []*file{f}, err
+}
+
+// load reads each file's header. The files run without gaps afterwards: one
+// marked as missing stands wherever the disk has none.
+func (l *Log) load(starts []Position) ([]*file, error) {
+	var files []*file
+	for _, start := range starts {
+		h, err := l.loadHeader(start)
+		if err != nil {
+			return nil, fmt.Errorf("cannot use %s: %w", filepath.Join(l.opts.Dir, Name(start)), err)
+		}
+		if len(files) > 0 {
+			last := files[len(files)-1]
+			if last.end > start {
+				return nil, fmt.Errorf("%s overlaps the file after it", last.path)
+			}
+			if last.end < start {
+				gap := l.newFile(last.end, int64(start-last.end))
+				gap.missing = true
+				files = append(files, gap)
+			}
+		}
+		files = append(files, l.newFile(start, h.size))
+	}
+	if l.id == (StoreID{}) {
+		term, copies := l.readTerm()
+		if copies == 0 {
+			return nil, fmt.Errorf("%s holds no sound file header: it is not a KeelMQ commit log, or is damaged beyond repair", l.opts.Dir)
+		}
+		l.id = term.id
+	}
+	return files, nil
+}
+
+func (l *Log) loadHeader(start Position) (fileHeader, error) {
+	page, size, err := l.readHeader(start)
+	if err != nil {
+		return fileHeader{}, err
+	}
+	h, err := decodeFileHeader(page)
+	switch {
+	case errors.Is(err, errDamagedHeader):
+		// The name and the length say the same, and each frame proves its store.
+		return fileHeader{start: start, size: max(size, 2*FileHeaderSize)}, nil
+	case err != nil:
+		return h, err
+	case h.start != start || h.size < 2*FileHeaderSize:
+		return h, fmt.Errorf("its header says that it starts at position %d and has %d bytes", h.start, h.size)
+	case l.id != StoreID{} && l.id != h.id:
+		return h, errors.New("it belongs to another store than the files before it")
+	}
+	l.id = h.id
+	return h, nil
+}
+
+func (l *Log) readHeader(start Position) (page []byte, size int64, err error) {
+	f, err := l.opts.Disk.Open(filepath.Join(l.opts.Dir, Name(start)), os.O_RDONLY)
+	if err != nil {
+		return nil, 0, err
+	}
+	f.ReadAhead(false)
+	page = make([]byte, FileHeaderSize)
+	if size, err = f.Size(); err == nil {
+		err = f.Read(page, 0)
+	}
+	return page, size, errors.Join(err, f.Close())
+}

@@ -1,0 +1,158 @@
+package commitlog
+
+import (
+	"bytes"
+	"hash/crc32"
+	"sync"
+)
+
+// Frame is one step of a scan: a frame, a file's header, or a run of damage.
+type Frame struct {
+	Type    Type
+	Start   Position
+	End     Mark     // where the next step starts
+	Flushed Position // what the frame's header vouches for
+	Payload []byte   // of a sound record; it lives until visit returns
+
+	// Damaged bytes run from Start to the next sound header. Type is Repaired
+	// if their own header is lost too.
+	Damaged bool
+	// LostRecords says that the damage holds records, or may.
+	LostRecords bool
+}
+
+// PayloadAt returns the position of the frame's payload.
+func (f Frame) PayloadAt() Position { return f.Start + FrameHeaderSize }
+
+const scanWindow = 1 << 20
+
+var windows = sync.Pool{New: func() any { return new([scanWindow]byte) }}
+
+// Scan calls visit for each step from the mark up to position to, and returns
+// the end of the last step that visit took. Damage is not an error but a step.
+func (l *Log) Scan(from Mark, to Position, visit func(Frame) error) (Mark, error) {
+	buf := windows.Get().(*[scanWindow]byte)
+	defer windows.Put(buf)
+	s := scanner{log: l, mark: from, to: to, buf: buf[:], trusting: from.Term == 0}
+	for s.mark.Position < to {
+		frame, err := s.next()
+		if err == nil {
+			err = visit(frame)
+		}
+		if err != nil {
+			return s.mark, err
+		}
+		s.mark = frame.End
+	}
+	return s.mark, nil
+}
+
+type scanner struct {
+	log      *Log
+	mark     Mark
+	to       Position
+	trusting bool // the index of the last record is not known
+
+	buf      []byte
+	window   []byte // the part of the log that was read last
+	windowAt Position
+}
+
+func (s *scanner) next() (Frame, error) {
+	at := s.mark.Position
+	f, err := s.log.fileAt(at)
+	if err != nil {
+		return Frame{}, err
+	}
+	if at == f.start && !f.missing {
+		return Frame{Type: FileStart, Start: at, End: Mark{at + FileHeaderSize, s.mark.Term, s.mark.Index}}, nil
+	}
+	raw, err := s.read(f, at, FrameHeaderSize)
+	if err != nil {
+		return Frame{}, err
+	}
+	h, sound := s.header(f, raw, at)
+	if !sound || !s.trusting && h.kind != Repaired && h.indexBefore() != s.mark.Index {
+		return s.damage()
+	}
+	s.trusting = false
+
+	frame := Frame{Type: h.kind, Start: at, Flushed: h.flushed}
+	frame.End = Mark{frame.PayloadAt() + Position(h.length), h.term, h.index}
+	if h.kind == FileEnd {
+		frame.End.Position = f.end
+	}
+	if !h.kind.isRecord() {
+		return frame, nil
+	}
+	payload, err := s.read(f, frame.PayloadAt(), int(h.length))
+	if crc32.Checksum(payload, castagnoli) == h.payloadCRC && len(payload) == int(h.length) {
+		frame.Payload = payload
+	} else {
+		frame.Damaged, frame.LostRecords = true, true
+	}
+	return frame, err
+}
+
+// header decodes a frame header that can follow the scanner's mark. One from
+// an earlier term is a leftover of a tail that was cut.
+func (s *scanner) header(f *file, raw []byte, at Position) (frameHeader, bool) {
+	h, sound := decodeFrameHeader(raw, s.log.id, at)
+	return h, sound && h.term >= s.mark.Term && h.indexBefore() >= s.mark.Index &&
+		at+FrameHeaderSize+Position(h.length) <= f.end && (h.length <= MaxPayload || h.kind == Repaired)
+}
+
+func (h frameHeader) indexBefore() uint64 {
+	if h.kind.isRecord() {
+		return h.index - 1
+	}
+	return h.index
+}
+
+// damage returns the step from the mark to the next sound header.
+func (s *scanner) damage() (Frame, error) {
+	from := s.mark.Position
+	frame := Frame{Type: Repaired, Start: from, End: Mark{s.to, s.mark.Term, s.mark.Index}, Damaged: true, LostRecords: true}
+	found := false
+	for _, f := range s.log.overlapping(from+1, s.to) {
+		search := func(at Position, data []byte) (bool, error) {
+			for i := 0; ; i++ {
+				skip := bytes.Index(data[i:], []byte(frameMagic))
+				if skip < 0 {
+					return true, nil
+				}
+				i += skip
+				if h, sound := s.header(f, data[i:], at+Position(i)); sound {
+					frame.End.Position, frame.End.Index = at+Position(i), h.indexBefore()
+					frame.LostRecords = s.trusting || frame.End.Index != s.mark.Index
+					found = true
+					return false, nil
+				}
+			}
+		}
+		err := f.eachData(max(from+1, f.start), min(s.to, f.end), FrameHeaderSize-1, search)
+		if err != nil || found {
+			return frame, err
+		}
+	}
+	return frame, nil
+}
+
+// read returns the n bytes at position at, or fewer where the file or the scan ends.
+func (s *scanner) read(f *file, at Position, n int) ([]byte, error) {
+	left := int(max(min(f.end, s.to)-at, 0))
+	n = min(n, left)
+	if at < s.windowAt || at+Position(n) > s.windowAt+Position(len(s.window)) {
+		s.window, s.windowAt = s.buf[:min(len(s.buf), left)], at
+		if n > len(s.buf) {
+			s.window = make([]byte, n)
+		}
+		if left == 0 {
+			return nil, nil
+		}
+		if err := s.log.Read(s.window, at); err != nil {
+			return nil, err
+		}
+	}
+	return s.window[at-s.windowAt:][:n], nil
+}

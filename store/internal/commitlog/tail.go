@@ -1,0 +1,164 @@
+package commitlog
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+
+	"github.com/keelmq/keelmq/store/internal/disk"
+)
+
+// Tail is how the log ends.
+type Tail struct {
+	End    Mark     // after the last frame that is kept
+	Proven Position // all before it is known to have been flushed
+}
+
+// MissingTailError says that the log is known to go on past its last file.
+type MissingTailError struct{ Path string }
+
+func (e *MissingTailError) Error() string {
+	return fmt.Sprintf("the commit log file %s is missing: put it back, or run `keelmq repair` to go on without it", e.Path)
+}
+
+// FindTail scans from a mark that is known to be flushed to the log's end, and
+// changes nothing.
+//
+// A crash can keep any subset of the sectors that were not flushed, so a sound
+// frame after a damaged one proves nothing by being there. But each header says
+// how far the log was flushed when it was written. Damage below the highest
+// such claim was once whole on disk: it is corruption, and stays. The first
+// damage at or above it is where the crash tore the log, and the log ends there.
+func (l *Log) FindTail(from Mark, progress func(Position) error) (Tail, error) {
+	files := *l.files.Load()
+	limit := files[len(files)-1].end
+	tail := Tail{Proven: from.Position}
+	var damage []Mark // where each run of damage at or above Proven starts
+	before := from
+	end, err := l.Scan(from, limit, func(f Frame) error {
+		if f.Damaged {
+			damage = append(damage, before)
+		}
+		before = f.End
+		tail.Proven = max(tail.Proven, f.Flushed)
+		for len(damage) > 0 && damage[0].Position < tail.Proven {
+			damage = damage[1:]
+		}
+		return progress(f.Start)
+	})
+	if err != nil {
+		return tail, err
+	}
+	if len(damage) == 0 {
+		// A file is durable before the one before it ends, so the last has unused bytes.
+		tail.End = end
+		return tail, &MissingTailError{l.newFile(limit, 0).path}
+	}
+	tail.End = damage[0]
+	if f := files[search(files, tail.End.Position)]; f.missing {
+		return tail, &MissingTailError{f.path}
+	}
+	return tail, nil
+}
+
+// Resume makes the log ready for appends at the tail's end, in a new term, and
+// returns how many bytes of torn tail it erased. It can be interrupted and run again.
+func (l *Log) Resume(tail Tail) (erased int64, err error) {
+	end := tail.End.Position
+	files := *l.files.Load()
+	last := search(files, end)
+	if err := l.opts.Disk.RemoveTemps(l.opts.Dir); err != nil {
+		return 0, err
+	}
+	if erased, err = l.erase(files[last:], end); err != nil {
+		return 0, err
+	}
+	for _, f := range l.overlapping(min(tail.Proven, end-1), end) {
+		if err := f.rewrite(max(tail.Proven, f.start+FileHeaderSize), min(end, f.end)); err != nil {
+			return 0, err
+		}
+	}
+	saved, _ := l.readTerm()
+	l.term, l.index = max(saved.term, tail.End.Term)+1, tail.End.Index
+	if err := l.writeTerm(termRecord{id: l.id, term: l.term}); err != nil {
+		return 0, err
+	}
+	// The last process may have died between a rename and its sync.
+	if err := l.opts.Disk.Sync(l.opts.Dir); err != nil {
+		return 0, err
+	}
+	l.files.Store(new(slices.Clone(files[:last+1])))
+	l.resumed, l.recordsEnd, l.vouched = end, end, tail.Proven
+	if tail.End.Term == 0 {
+		l.recordsEnd = 0 // a new log has nothing to vouch for
+	}
+	return erased, l.startWriting(files[last], end)
+}
+
+// erase removes all from position end on: it zeroes the rest of the first file,
+// and then deletes the others, last first, so that a crash leaves no gap.
+func (l *Log) erase(files []*file, end Position) (erased int64, err error) {
+	for i, f := range files {
+		zero := func(at Position, data []byte) (bool, error) {
+			data = data[:len(bytes.TrimRight(data, "\x00"))]
+			erased += int64(len(data))
+			if i > 0 || len(data) == 0 {
+				return true, nil
+			}
+			clear(data)
+			return true, f.handle.Write(data, f.offset(at))
+		}
+		if err := f.eachData(max(end, f.start+FileHeaderSize), f.end, 0, zero); err != nil {
+			return 0, err
+		}
+	}
+	if err := l.opts.Disk.Sync(files[0].path); err != nil {
+		return 0, err
+	}
+	l.readers.dropBefore(files[len(files)-1].end)
+	for _, f := range slices.Backward(files[1:]) {
+		if err := l.opts.Disk.Remove(f.path); err != nil {
+			return 0, err
+		}
+	}
+	return erased, nil
+}
+
+// rewrite writes [from, to) again and flushes it. After a failed flush the page
+// cache shows bytes that the disk never got, and holds them as clean: only a new
+// write brings them to the disk. A file that was cut short gets its blocks back.
+func (f *file) rewrite(from, to Position) error {
+	if f.missing {
+		return nil
+	}
+	if err := f.acquire(); err != nil {
+		return err
+	}
+	defer f.release()
+	// XFS wants free space even to allocate what a file already has.
+	if err := f.handle.Allocate(f.size()); err != nil && !disk.IsFull(err) {
+		return err
+	}
+	err := f.eachData(from, to, 0, func(at Position, data []byte) (bool, error) {
+		return true, f.handle.Write(data, f.offset(at))
+	})
+	if err != nil {
+		return err
+	}
+	return f.handle.Sync()
+}
+
+func (l *Log) startWriting(f *file, end Position) (err error) {
+	if err := l.acquireForWriting(f); err != nil {
+		return err
+	}
+	f.handle.Evict(0) // the scan read ahead into large folios
+	l.active = f
+	l.wrote.Store(int64(end))
+	l.committed.Store(int64(end))
+	l.flushed.Store(int64(end))
+	if l.opts.PoolSize > 0 {
+		l.pool, err = newPool(l.opts.PoolSize)
+	}
+	return err
+}

@@ -1,0 +1,137 @@
+package disk
+
+import (
+	"errors"
+	"io"
+	"os"
+
+	"golang.org/x/sys/unix"
+)
+
+// File is an open file. All its methods may be called at once.
+type File struct {
+	disk Disk
+	os   *os.File
+	fd   int
+}
+
+// Open opens a file with the flags of os.OpenFile.
+func (d Disk) Open(path string, flag int) (*File, error) {
+	f, err := os.OpenFile(path, flag, 0o640)
+	if err != nil {
+		return nil, err
+	}
+	return &File{disk: d, os: f, fd: int(f.Fd())}, nil
+}
+
+// Close closes the file, without a sync.
+func (f *File) Close() error { return f.os.Close() }
+
+func (f *File) do(op string, call func() error) error { return f.disk.do(op, f.os.Name(), call) }
+
+// Size returns the file's length.
+func (f *File) Size() (int64, error) {
+	info, err := f.os.Stat()
+	if err != nil {
+		return 0, err
+	}
+	return info.Size(), nil
+}
+
+// Read fills p from offset at. What lies past the file's end reads as zeros,
+// which no checksum accepts: a short file is damage like any other.
+func (f *File) Read(p []byte, at int64) error {
+	n, err := f.os.ReadAt(p, at)
+	if errors.Is(err, io.EOF) {
+		clear(p[n:])
+		return nil
+	}
+	return err
+}
+
+// Write writes all of p at offset at.
+func (f *File) Write(p []byte, at int64) error { return f.write("write", p, at) }
+
+// Commit is Write for new frames of the commit log.
+func (f *File) Commit(p []byte, at int64) error { return f.write("commit", p, at) }
+
+func (f *File) write(op string, p []byte, at int64) error {
+	return f.do(op, func() error {
+		_, err := f.os.WriteAt(p, at)
+		return err
+	})
+}
+
+// Sync makes the file's content and metadata durable. On macOS, os.File.Sync
+// is F_FULLFSYNC.
+func (f *File) Sync() error { return f.do("sync", f.os.Sync) }
+
+// Flush makes the content of an allocated file durable.
+func (f *File) Flush() error {
+	return f.do("flush", func() error { return flush(f) })
+}
+
+// Allocate gives the file blocks for its first size bytes, so that neither a
+// write nor a store into a mapping can find the disk full.
+func (f *File) Allocate(size int64) error {
+	return f.do("allocate", func() error {
+		err := allocate(f, size)
+		if errors.Is(err, unix.ENOTSUP) {
+			return f.extendWithZeros(size)
+		}
+		return err
+	})
+}
+
+func (f *File) extendWithZeros(size int64) error {
+	at, err := f.Size()
+	zeros := make([]byte, 64<<10)
+	for ; err == nil && at < size; at += int64(len(zeros)) {
+		_, err = f.os.WriteAt(zeros[:min(int64(len(zeros)), size-at)], at)
+	}
+	return err
+}
+
+// Truncate cuts the file to size bytes.
+func (f *File) Truncate(size int64) error {
+	return f.do("truncate", func() error { return f.os.Truncate(size) })
+}
+
+// NextData returns the first range at or after from, and before to, that may
+// hold more than zeros. It is empty if there is none. Blocks that are allocated
+// but were never written count as zeros, so a scan skips them for free.
+func (f *File) NextData(from, to int64) (start, end int64) {
+	start, err := unix.Seek(f.fd, from, unix.SEEK_DATA)
+	if errors.Is(err, unix.ENXIO) {
+		return to, to
+	}
+	if err != nil {
+		return from, to
+	}
+	if end, err = unix.Seek(f.fd, start, unix.SEEK_HOLE); err != nil {
+		end = to
+	}
+	return min(start, to), min(end, to)
+}
+
+// ErrLocked says that another process holds a lock.
+var ErrLocked = errors.New("locked by another process")
+
+// Lock takes the file's advisory lock, until the file is closed.
+func (f *File) Lock() error {
+	err := unix.Flock(f.fd, unix.LOCK_EX|unix.LOCK_NB)
+	if errors.Is(err, unix.EWOULDBLOCK) {
+		return ErrLocked
+	}
+	return err
+}
+
+// uninterrupted repeats a call that a signal cut short. EINTR is not a failure
+// of the disk: the call reports no result and consumes no pending error.
+func uninterrupted(call func() error) error {
+	for {
+		if err := call(); !errors.Is(err, unix.EINTR) {
+			return err
+		}
+	}
+}

@@ -1,0 +1,89 @@
+package store
+
+import (
+	"errors"
+
+	"github.com/keelmq/keelmq/store/internal/commitlog"
+	"github.com/keelmq/keelmq/store/internal/consumequeue"
+)
+
+// A start checks only that the index files are there, so that it takes no
+// longer as the store grows. Damage inside one shows when it is read, and the
+// reader then makes that part again from the log.
+
+// errEnough ends a scan early.
+var errEnough = errors.New("scanned enough")
+
+// eachPublish shows the publish records from the start of the file that holds
+// position from, up to position to.
+func (s *Store) eachPublish(from, to Position, visit func(*Record) (more bool)) error {
+	reader := recordReader{log: s.log}
+	for {
+		start := s.log.FileOf(from).Start
+		end, err := s.log.Scan(commitlog.Mark{Position: start}, to, func(f commitlog.Frame) error {
+			r, err := reader.read(f)
+			if err == nil && r != nil && r.Publish != nil && !visit(r) {
+				return errEnough
+			}
+			return err
+		})
+		switch {
+		case errors.Is(err, errEnough):
+			return nil
+		case errors.Is(err, ErrGone) && end.Position < s.log.Start():
+			from = end.Position // retention overtook the scan
+		default:
+			return err
+		}
+	}
+}
+
+// mendQueue is Set.Read, mending each run of damage that it meets.
+func (s *Store) mendQueue(queue QueueID, from uint64, dst []consumequeue.Entry) error {
+	s.mendMu.Lock()
+	defer s.mendMu.Unlock()
+	for mended := from; ; {
+		err := s.indexes.queues.Read(queue, from, dst)
+		damage, ok := errors.AsType[*consumequeue.DamageError](err)
+		if !ok || damage.To <= mended {
+			return err // sound now, or the disk does not keep what it is given
+		}
+		s.opts.Log.Warn().Err(damage).Msg("rebuilding part of a consume queue from the commit log")
+		entries, err := s.findEntries(queue, damage)
+		if err == nil {
+			err = s.indexes.queues.Mend(queue, damage.From, entries)
+		}
+		if err != nil {
+			return err
+		}
+		mended = damage.To
+	}
+}
+
+func (s *Store) findEntries(queue QueueID, damage *consumequeue.DamageError) ([]consumequeue.Entry, error) {
+	entries := make([]consumequeue.Entry, damage.To-damage.From)
+	err := s.eachPublish(damage.After, s.Dispatched(), func(r *Record) bool {
+		if r.Publish.Topic != queue.Topic {
+			return true
+		}
+		for at, e := range r.encoded() {
+			offset := e.offset()
+			if e.queueID() != queue || offset < damage.From || offset == NoOffset {
+				continue
+			}
+			if offset < damage.To {
+				entries[offset-damage.From] = e.entry(r.Payload.Start + Position(at))
+			}
+			if offset+1 >= damage.To {
+				return false
+			}
+		}
+		return true
+	})
+	last := max(damage.After, s.log.Start()+commitlog.FileHeaderSize)
+	for i := range entries {
+		last = max(last, entries[i].Position)
+		entries[i].Position = last // a hole keeps the order of positions
+	}
+	return entries, err
+}

@@ -1,0 +1,129 @@
+package store
+
+import (
+	"encoding/binary"
+	"hash/crc32"
+	"iter"
+	"slices"
+
+	"github.com/keelmq/keelmq/internal/wire"
+)
+
+// Publish is the head of a record that holds messages. It says all that broker
+// state needs to know of them, under a checksum of its own, so the offsets of
+// a record are known even when one of its messages is damaged.
+//
+//	0      4     8
+//	| size | CRC | these fields | message | message | ...
+type Publish struct {
+	Time  int64 // Unix milliseconds
+	Topic uint32
+	Runs  []Run // the offsets that the messages take; none if they are delayed
+
+	IdempotencyKey string
+	Fingerprint    uint64 // of the request that came with the key
+
+	Delay *Delay // set on a delayed message and on its copies
+}
+
+// Run is the offsets [First, First+Count) of a queue.
+type Run struct {
+	Queue int
+	First uint64
+	Count uint64
+}
+
+// Delay describes a delayed message.
+type Delay struct {
+	DeliverAt  int64  // Unix milliseconds
+	AcceptedAt int64  // the Time of the original
+	Original   uint64 // in a copy, the index of the original record; else 0
+}
+
+// Code lists the head's fields.
+func (p *Publish) Code(c *wire.Codec) {
+	wire.Int(c, &p.Time)
+	wire.Int(c, &p.Topic)
+	wire.List(c, &p.Runs, func(c *wire.Codec, r *Run) {
+		wire.Int(c, &r.Queue)
+		wire.Int(c, &r.First)
+		wire.Int(c, &r.Count)
+		c.Require(r.Queue >= 0 && r.Queue < 1<<16)
+	})
+	wire.String(c, &p.IdempotencyKey)
+	wire.Int(c, &p.Fingerprint)
+	wire.Optional(c, &p.Delay, func(c *wire.Codec, d *Delay) {
+		wire.Int(c, &d.DeliverAt)
+		wire.Int(c, &d.AcceptedAt)
+		wire.Int(c, &d.Original)
+	})
+}
+
+const headPrefixSize = 8
+
+// maxHeadSize is what a head may take: a long key, and a run in each of 1024 queues.
+const maxHeadSize = 20 << 10
+
+func (p *Publish) appendHead(dst []byte) []byte {
+	dst = wire.Append(append(dst[:0], make([]byte, headPrefixSize)...), p)
+	binary.LittleEndian.PutUint32(dst, uint32(len(dst)))
+	binary.LittleEndian.PutUint32(dst[4:], crc32.Checksum(dst[headPrefixSize:], castagnoli))
+	return dst
+}
+
+// decodeHead fills in p from the start of a payload, and returns the head's size.
+func (p *Publish) decodeHead(payload []byte) (size int, sound bool) {
+	if len(payload) < headPrefixSize {
+		return 0, false
+	}
+	size = int(binary.LittleEndian.Uint32(payload))
+	if size <= headPrefixSize || size > min(len(payload), maxHeadSize) ||
+		binary.LittleEndian.Uint32(payload[4:]) != crc32.Checksum(payload[headPrefixSize:size], castagnoli) {
+		return 0, false
+	}
+	*p = Publish{Runs: p.Runs[:0]}
+	return size, wire.Decode(payload[headPrefixSize:size], p) == nil
+}
+
+// messagesFrom yields the messages of a sound payload, each with its place in it.
+func messagesFrom(payload []byte, at int) iter.Seq2[int, encoded] {
+	return func(yield func(int, encoded) bool) {
+		for {
+			e, ok := firstMessage(payload[at:])
+			if !ok || !yield(at, e) {
+				return
+			}
+			at += len(e)
+		}
+	}
+}
+
+// salvage yields the sound messages of a damaged payload, in order. It walks
+// from the front (at is 0 if the head is lost) and then from the back, each as
+// far as the sizes agree. It never searches: a body may hold anything, even
+// what looks like a message.
+func salvage(payload []byte, at int) iter.Seq2[int, encoded] {
+	return func(yield func(int, encoded) bool) {
+		if at > 0 {
+			for start, e := range messagesFrom(payload, at) {
+				if at = start + len(e); e.sound() && !yield(start, e) {
+					return
+				}
+			}
+		}
+		var starts []int
+		for end := len(payload); ; {
+			e, ok := lastMessage(payload[at:end])
+			if !ok {
+				break
+			}
+			end -= len(e)
+			starts = append(starts, end)
+		}
+		for _, start := range slices.Backward(starts) {
+			if e, _ := firstMessage(payload[start:]); e.sound() && !yield(start, e) {
+				return
+			}
+		}
+	}
+}

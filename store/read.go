@@ -1,0 +1,93 @@
+package store
+
+import (
+	"errors"
+	"hash/crc32"
+
+	"github.com/keelmq/keelmq/store/internal/consumequeue"
+)
+
+// maxGap is how many bytes between two messages are read with them rather than
+// skipped with another system call. It covers the head of a record.
+const maxGap = 192
+
+// Ref says where a queue's message is, without reading it.
+type Ref struct {
+	Queue  QueueID
+	Offset uint64
+	entry  consumequeue.Entry
+}
+
+// Position returns where the message lies, or lay. It does not fall as the offset rises.
+func (r Ref) Position() Position { return r.entry.Position }
+
+// Lost reports whether the message was lost to damage before it was indexed.
+func (r Ref) Lost() bool { return r.entry.Size == 0 }
+
+// Size returns the bytes that the message takes in the log.
+func (r Ref) Size() int { return int(r.entry.Size) }
+
+// ReadSize returns the room that Read needs for the message.
+func (r Ref) ReadSize() int { return int(r.entry.Size) + maxGap }
+
+// MayHaveTag is false if the message's tag is surely another.
+func (r Ref) MayHaveTag(tag string) bool {
+	return r.Lost() || r.entry.TagHash == crc32.Checksum([]byte(tag), castagnoli)
+}
+
+// Refs returns n references from a dispatched offset on. If it finds the
+// consume queue damaged, it mends it from the log first.
+func (s *Store) Refs(queue QueueID, from uint64, n int) ([]Ref, error) {
+	entries := make([]consumequeue.Entry, n)
+	err := s.indexes.queues.Read(queue, from, entries)
+	if _, damaged := errors.AsType[*consumequeue.DamageError](err); damaged {
+		err = s.mendQueue(queue, from, entries)
+	}
+	if err != nil {
+		return nil, err
+	}
+	refs := make([]Ref, n)
+	for i, e := range entries {
+		refs[i] = Ref{Queue: queue, Offset: from + uint64(i), entry: e}
+	}
+	return refs, nil
+}
+
+// Read appends the messages to dst, each checked against its checksum and its
+// reference. It stops at the first that it cannot read, with a *CorruptionError
+// if that one is damaged. Bodies are parts of buf, which needs the ReadSize of
+// every reference.
+func (s *Store) Read(dst []Message, refs []Ref, buf []byte) ([]Message, error) {
+	for len(refs) > 0 {
+		start := refs[0].Position()
+		if refs[0].Lost() {
+			return dst, s.corruption(start)
+		}
+		n, end := adjacent(refs)
+		data := buf[:end-start]
+		if err := s.log.Read(data, start); err != nil {
+			return dst, err
+		}
+		for _, ref := range refs[:n] {
+			e, ok := firstMessage(data[ref.Position()-start:][:ref.entry.Size])
+			if !ok || !e.sound() || e.queueID() != ref.Queue || e.offset() != ref.Offset {
+				return dst, s.corruption(ref.Position())
+			}
+			dst = append(dst, e.decode())
+		}
+		refs, buf = refs[n:], buf[len(data):]
+	}
+	return dst, nil
+}
+
+// adjacent returns how many of the references one read can serve, and its end.
+// A file header is longer than maxGap, so they lie in one file.
+func adjacent(refs []Ref) (n int, end Position) {
+	for end = refs[0].Position(); n < len(refs); n++ {
+		if gap := refs[n].Position() - end; gap < 0 || gap > maxGap || refs[n].Lost() {
+			break
+		}
+		end = refs[n].Position() + Position(refs[n].entry.Size)
+	}
+	return n, end
+}

@@ -1,0 +1,171 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/keelmq/keelmq/store/internal/commitlog"
+)
+
+// maxDamageListed bounds Recovery.Damage.
+const maxDamageListed = 100
+
+// Recovery is what Open found and did.
+type Recovery struct {
+	Duration  time.Duration
+	From, To  Position // the part of the log that was replayed
+	Rewritten int64    // bytes not proven flushed, which were written and flushed again
+	Erased    int64    // bytes of torn tail
+	Rebuilt   string   // why the indexes were made anew; empty if they were not
+	Damage    []CorruptionError
+
+	// NeedsRepair says that records were lost that no checkpoint or snapshot
+	// covers, so the state may lack a change. The store then takes no writes.
+	NeedsRepair bool
+}
+
+// recover has three steps, and can be interrupted in any of them:
+//
+//  1. Load the state from the newest sound checkpoint or snapshot, and the
+//     indexes from the checkpoint if its files are there.
+//  2. Find the log's end, erase a torn tail, and flush what was not proven.
+//  3. Dispatch from where the indexes stand, applying from where the state does.
+func (s *Store) recover(ctx context.Context) error {
+	began := time.Now()
+	checkpoint, indexed := s.loadIndexes()
+	applied, err := s.loadState(checkpoint)
+	if err != nil {
+		return err
+	}
+
+	meter := s.newMeter(ctx)
+	wrote := s.log.FileOf(1<<63 - 1).End
+	meter.total = int64(wrote-applied.Position) + int64(wrote-indexed.Position)
+	tail, err := s.log.FindTail(applied, func(at Position) error { return meter.step(int64(at - applied.Position)) })
+	if err != nil {
+		return err
+	}
+	if s.recovery.Erased, err = s.log.Resume(tail); err != nil {
+		return fmt.Errorf("preparing the end of the commit log: %w", err)
+	}
+	end := tail.End.Position
+	s.recovery.From, s.recovery.To, s.recovery.Rewritten = indexed.Position, end, int64(end-tail.Proven)
+	if err := errors.Join(s.disk.RemoveTemps(s.opts.Dir), s.indexes.sweepAll()); err != nil {
+		return err
+	}
+
+	meter.base = int64(end - applied.Position)
+	meter.total = meter.base + int64(end-indexed.Position)
+	if err := s.replay(indexed, applied.Position, false, meter); err != nil {
+		return err
+	}
+	if err := s.replay(applied, end, true, meter); err != nil {
+		return err
+	}
+	s.recovery.Duration = time.Since(began)
+	s.logRecovery()
+	return nil
+}
+
+// loadIndexes returns the checkpoint if it is sound, and how far the indexes reach.
+func (s *Store) loadIndexes() (*image, commitlog.Mark) {
+	start := commitlog.Mark{Position: s.log.Start()}
+	im, err := s.readImage(filepath.Join(s.opts.Dir, checkpointName))
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		err = errors.New("there is no checkpoint")
+	case err == nil && (im.manifest == nil || im.mark.Position < start.Position):
+		im, err = nil, errors.New("the checkpoint is older than the commit log")
+	case err == nil:
+		if err = s.indexes.restore(im.manifest); err == nil {
+			s.setCheckpoint(im)
+			return im, im.mark
+		}
+	}
+	s.recovery.Rebuilt, s.changed = err.Error(), true
+	s.indexes = newIndexes(s.opts.Dir, s.disk)
+	return im, start
+}
+
+// loadState returns how far the state reaches.
+func (s *Store) loadState(checkpoint *image) (commitlog.Mark, error) {
+	positions, err := s.listSnapshots()
+	if err != nil {
+		return commitlog.Mark{}, err
+	}
+	start, newest := s.log.Start(), checkpoint
+	for _, at := range slices.Backward(positions) {
+		if at < start || checkpoint != nil && at <= checkpoint.mark.Position {
+			break
+		}
+		im, err := s.readSnapshot(at)
+		if err == nil {
+			newest = im
+			break
+		}
+		s.opts.Log.Warn().Err(err).Msg("passing over a snapshot")
+	}
+	if newest == nil {
+		if start > 0 {
+			s.noteDamage(start, true)
+		}
+		return commitlog.Mark{Position: start}, nil
+	}
+	if err := s.state.Decode(newest.state); err != nil {
+		return commitlog.Mark{}, fmt.Errorf("the broker state at position %d has a sound checksum and cannot be decoded: %w", newest.mark.Position, err)
+	}
+	return newest.mark, nil
+}
+
+func (s *Store) replay(from commitlog.Mark, to Position, apply bool, meter *meter) error {
+	const maintainEvery = 4 << 20
+	s.setDispatched(from)
+	maintained := from.Position
+	_, err := s.log.Scan(from, to, func(f commitlog.Frame) error {
+		if f.Damaged {
+			s.noteDamage(f.Start, apply && f.LostRecords)
+		}
+		if err := s.dispatch(f, apply); err != nil {
+			return err
+		}
+		if f.Start-maintained >= maintainEvery || f.Type == commitlog.FileStart {
+			maintained = f.Start
+			_ = s.Maintain() // on a full disk the work stays in memory, and the next call reports it
+		}
+		return meter.step(int64(f.Start - s.recovery.From))
+	})
+	return err
+}
+
+func (s *Store) noteDamage(at Position, lostState bool) {
+	s.recovery.NeedsRepair = s.recovery.NeedsRepair || lostState
+	if len(s.recovery.Damage) < maxDamageListed {
+		s.recovery.Damage = append(s.recovery.Damage, *s.corruption(at))
+	}
+}
+
+func (s *Store) logRecovery() {
+	r, log := &s.recovery, s.opts.Log
+	if r.To == commitlog.FileHeaderSize {
+		r.Rebuilt, r.Rewritten = "", 0 // a new store
+	}
+	if r.Erased > 0 {
+		log.Warn().Int64("position", int64(r.To)).Int64("bytes", r.Erased).Msg("erased a torn tail: writes that no flush had proven")
+	}
+	for _, d := range r.Damage {
+		log.Error().Str("file", d.Path).Int64("position", int64(d.Position)).Msg("the commit log is damaged; nothing was cut")
+	}
+	if r.NeedsRepair {
+		log.Error().Msg("the broker state was rebuilt across damage, so the broker is read-only: stop it and run `keelmq repair`")
+	}
+	event := log.Info().Int64("from", int64(r.From)).Int64("to", int64(r.To)).Dur("took", r.Duration)
+	if r.Rebuilt != "" {
+		event = event.Str("rebuilt_because", r.Rebuilt)
+	}
+	event.Msg("recovered")
+}

@@ -1,0 +1,171 @@
+// Package store keeps a broker's data: one commit log, and the indexes and
+// checkpoints that are derived from it.
+//
+// Every change takes one path: Append, Commit, Flush, Dispatch. The store does
+// each step when it is told to, and has no loop of its own that decides when.
+package store
+
+import (
+	"errors"
+	"sync"
+	"sync/atomic"
+
+	"github.com/rs/zerolog"
+
+	"github.com/keelmq/keelmq/store/internal/commitlog"
+	"github.com/keelmq/keelmq/store/internal/disk"
+)
+
+// Position is a byte address in the commit log.
+type Position = commitlog.Position
+
+// Extent is the range of positions [Start, End).
+type Extent = commitlog.Extent
+
+// NoRoomError refuses an append that may succeed once its Ready channel is closed.
+type NoRoomError = commitlog.NoRoomError
+
+var (
+	// ErrFailed is in every error of a store that has stopped taking writes.
+	ErrFailed = commitlog.ErrFailed
+	// ErrTooLarge refuses a record that is larger than MaxBatchSize allows.
+	ErrTooLarge = commitlog.ErrTooLarge
+	// ErrGone says that retention has deleted what was asked for.
+	ErrGone = commitlog.ErrGone
+	// ErrNeedsRepair refuses writes while the state is known to be incomplete.
+	ErrNeedsRepair = errors.New("the broker state was rebuilt across damage in the commit log")
+)
+
+// IsFull reports whether an error comes from a full disk.
+func IsFull(err error) bool { return disk.IsFull(err) }
+
+// Options configure a Store.
+type Options struct {
+	Dir      string
+	FileSize int64 // of new commit log files; a multiple of 4 KiB
+	PoolSize int64 // of the transient pool; 0 appends into the mapping
+
+	Log      zerolog.Logger
+	Progress func(done, total int64) // of recovery, in bytes; may be nil
+
+	// Intercept, if set, stands around each system call that changes the disk.
+	// It is how tests delay, fail and watch them. The op "commit" writes frames
+	// of the log, and "flush" flushes them.
+	Intercept func(op, path string, call func() error) error
+}
+
+// State is what dispatch applies records to. It must be deterministic: the
+// same records give the same state, live and in recovery. The store does not
+// overlap its calls to Apply, Encode and Decode.
+type State interface {
+	// Apply takes the next record. An error means that it cannot be understood.
+	Apply(*Record) error
+	// Encode returns the state, and the store time of its last record.
+	Encode() (data []byte, millis int64)
+	// Decode replaces the state with an encoded one, or fails and changes nothing.
+	Decode([]byte) error
+	// First returns the first offset that a queue still has, if it exists.
+	First(QueueID) (uint64, bool)
+}
+
+// Store is an open data directory. Its methods may be called at once, except
+// that appends do not overlap each other.
+//
+// Lock order: maintainMu, dispatchMu, the State's own, the indexes'.
+type Store struct {
+	opts     Options
+	disk     disk.Disk
+	lock     *disk.File
+	log      *commitlog.Log
+	indexes  *indexes
+	state    State
+	recovery Recovery
+
+	head []byte // scratch for AppendPublish
+
+	dispatchMu sync.Mutex
+	dispatched commitlog.Mark // <= committed
+	reader     recordReader
+	snapshots  []*image // taken and not yet on disk, oldest first
+	changed    bool     // a record was dispatched since the last checkpoint was taken
+
+	dispatchedAt atomic.Int64 // dispatched.Position, for those without the lock
+
+	maintainMu sync.Mutex
+	taken      *image // a checkpoint that waits for the log to be flushed up to it
+	checkpoint atomic.Pointer[Checkpoint]
+
+	mendMu sync.Mutex
+}
+
+// MaxBatchSize returns the largest Batch.Size, and the largest change, that
+// fits in a frame.
+func (s *Store) MaxBatchSize() int { return int(s.log.MaxPayload()) - maxHeadSize }
+
+// Next returns the term and index that the next record will get.
+func (s *Store) Next() (term, index uint64) {
+	last := s.log.Last()
+	return last.Term, last.Index + 1
+}
+
+// AppendPublish adds a stamped batch to the log as one record, and returns its
+// end. It does not wait for a disk unless it appends into the mapping. After
+// an error that is not ErrFailed, the log holds none of the batch.
+func (s *Store) AppendPublish(p *Publish, b *Batch) (Position, error) {
+	if err := s.Failure(); err != nil {
+		return 0, err
+	}
+	s.head = p.appendHead(s.head)
+	return s.log.Append(commitlog.Publish, s.head, b.data)
+}
+
+// AppendChange is AppendPublish for a change of broker state.
+func (s *Store) AppendChange(change []byte) (Position, error) {
+	if err := s.Failure(); err != nil {
+		return 0, err
+	}
+	return s.log.Append(commitlog.Change, change)
+}
+
+// Vouch appends a marker if records were flushed that no later frame vouches
+// for, and reports whether that marker is all that waits for a flush.
+func (s *Store) Vouch() (appended, alone bool, err error) {
+	if err := s.Failure(); err != nil {
+		return false, false, err
+	}
+	return s.log.Vouch()
+}
+
+// Commit hands all that is appended to the page cache.
+func (s *Store) Commit() error { return s.log.Commit() }
+
+// Flush proves on disk all that was committed when it was called.
+func (s *Store) Flush() error { return s.log.Flush() }
+
+// Positions returns how far the log is appended, committed and flushed.
+func (s *Store) Positions() (wrote, committed, flushed Position) { return s.log.Positions() }
+
+// Sealed returns the end of the last file that takes no more frames.
+func (s *Store) Sealed() Position {
+	wrote, _, _ := s.log.Positions()
+	return s.log.FileOf(wrote).Start
+}
+
+// Failure returns why the store takes no writes until it is restarted or
+// repaired: ErrFailed or ErrNeedsRepair. It is nil for a sound store.
+func (s *Store) Failure() error {
+	if s.recovery.NeedsRepair {
+		return ErrNeedsRepair
+	}
+	return s.log.Failure()
+}
+
+// Close releases the directory. It neither flushes nor checkpoints, and no
+// other call may overlap or follow it.
+func (s *Store) Close() error {
+	var err error
+	if s.log != nil {
+		err = s.log.Close()
+	}
+	return errors.Join(err, s.lock.Close())
+}
