@@ -1,0 +1,122 @@
+// Keeps #live in step with the broker, and posts forms without leaving the
+// page. The server renders all markup; without this script the console still
+// works, by reloading.
+import { patchChildren } from "./patch.js";
+
+const REFRESH_MS = 250;
+const RETRY_MS = 1000;
+const PATIENCE_MS = 3000;
+const RESULT_MS = 4000;
+const FRAGMENT = "Keel-Fragment";
+
+const live = document.getElementById("live");
+const pulse = document.getElementById("pulse");
+const pause = document.getElementById("pause");
+const stale = document.getElementById("stale");
+const result = document.getElementById("result");
+
+let paused = false;
+let heardAt = new Date();
+let resultTimer = 0;
+
+/**
+ * Fetches part of a page. It fails on a reply that the console did not mark as
+ * a fragment, such as a proxy's error page.
+ * @param {string} url
+ * @param {RequestInit} init
+ * @returns {Promise<{ok: boolean, content: DocumentFragment}>}
+ */
+async function fetchFragment(url, init) {
+  const reply = await fetch(url, { ...init, headers: { [FRAGMENT]: "true" } });
+  if (!reply.headers.has(FRAGMENT)) throw new Error(`status ${reply.status}`);
+  const template = document.createElement("template");
+  template.innerHTML = await reply.text();
+  return { ok: reply.ok, content: template.content };
+}
+
+/**
+ * @param {"live" | "paused" | "stale"} feed
+ * @param {string} label
+ */
+function show(feed, label) {
+  if (pulse.textContent === label) return;
+  pulse.title = label === "Held" ? "Updates wait while text is selected" : "";
+  pulse.textContent = label;
+  document.body.dataset.feed = feed;
+  stale.querySelector("time").textContent = heardAt.toLocaleTimeString();
+  stale.hidden = feed !== "stale";
+}
+
+/** Reports whether the reader has selected text that an update might change. */
+function selecting() {
+  const selection = getSelection();
+  return !selection.isCollapsed && selection.getRangeAt(0).intersectsNode(live);
+}
+
+/** @returns {Promise<number>} milliseconds until the next refresh */
+async function refresh() {
+  if (paused || document.hidden) {
+    show("paused", "Paused");
+    return REFRESH_MS;
+  }
+  try {
+    const { ok, content } = await fetchFragment(location.href, { signal: AbortSignal.timeout(PATIENCE_MS) });
+    if (!ok) throw new Error("refused");
+    if (paused || selecting()) {
+      show("paused", paused ? "Paused" : "Held");
+    } else {
+      patchChildren(live, content);
+      heardAt = new Date();
+      show("live", "Live");
+    }
+    return REFRESH_MS;
+  } catch {
+    show("stale", "Stale");
+    return RETRY_MS;
+  }
+}
+
+/** One request at a time, so that a slow broker gets no pile of them. */
+async function follow() {
+  setTimeout(follow, await refresh());
+}
+
+/**
+ * Posts a form and shows the answer. A failure stays until the next post.
+ * @param {HTMLFormElement} form
+ */
+async function post(form) {
+  if (form.ariaBusy === "true") return;
+  form.ariaBusy = "true";
+  clearTimeout(resultTimer);
+  try {
+    const body = new URLSearchParams(new FormData(form));
+    const { ok, content } = await fetchFragment(form.action, { method: "POST", body });
+    result.replaceChildren(content);
+    if (ok) resultTimer = setTimeout(() => result.replaceChildren(), RESULT_MS);
+  } catch (error) {
+    const notice = document.createElement("p");
+    notice.className = "notice bad";
+    notice.textContent = `The broker did not confirm this (${error.message}).`;
+    result.replaceChildren(notice);
+  } finally {
+    form.ariaBusy = "false";
+  }
+}
+
+document.addEventListener("submit", (event) => {
+  if (event.target.method !== "post") return;
+  event.preventDefault();
+  post(event.target);
+});
+
+result.addEventListener("click", () => result.replaceChildren());
+
+if (live) {
+  pulse.hidden = pause.hidden = false;
+  pause.addEventListener("click", () => {
+    paused = !paused;
+    pause.textContent = paused ? "Resume" : "Pause";
+  });
+  follow();
+}

@@ -1,0 +1,67 @@
+// Package web is the admin console: pages rendered on the server by templ.
+//
+// Every URL in a page is relative, so the console works under a proxy's path
+// prefix. No page has inline script or style, so the content security policy
+// allows neither, and charts are SVG. A live page is refreshed by a request for
+// its own URL with the Keel-Fragment header, which gets the live part alone.
+package web
+
+//go:generate go tool templ generate
+
+import (
+	"net/http"
+
+	"github.com/go-chi/chi/v5"
+	"github.com/go-chi/chi/v5/middleware"
+	"github.com/rs/zerolog"
+
+	"github.com/keelmq/keelmq/internal/broker"
+	"github.com/keelmq/keelmq/internal/problem"
+)
+
+const contentSecurityPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; " +
+	"connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+
+// Options configure the console.
+type Options struct {
+	Broker *broker.Broker
+	Log    zerolog.Logger
+}
+
+type console struct {
+	broker  *broker.Broker
+	log     zerolog.Logger
+	history history
+}
+
+// New returns the handler for /admin and all below it. It expects full paths.
+func New(o Options) http.Handler {
+	c := &console{broker: o.Broker, log: o.Log}
+
+	crossOrigin := http.NewCrossOriginProtection()
+	crossOrigin.SetDenyHandler(c.refuse(problem.Forbidden, "the console takes changes only from its own pages"))
+
+	mux := http.NewServeMux()
+	mux.Handle("GET /admin", redirect("admin/store"))
+	mux.Handle("GET /admin/{$}", redirect("store"))
+	mux.Handle("GET /admin/store/{$}", redirect("../store"))
+	mux.Handle("GET /admin/store", c.handle(c.showStore))
+	mux.Handle("POST /admin/store/flush", c.handle(c.flush))
+	mux.Handle("GET /admin/static/{name}", c.handle(serveAsset))
+	mux.Handle("/", c.refuse(problem.NotFound, "the console has no such page"))
+
+	return chi.Chain(
+		middleware.SetHeader("Content-Security-Policy", contentSecurityPolicy),
+		middleware.SetHeader("X-Content-Type-Options", "nosniff"),
+		middleware.SetHeader("Referrer-Policy", "same-origin"),
+		crossOrigin.Handler,
+	).Handler(mux)
+}
+
+// redirect keeps its target relative, which http.Redirect would not.
+func redirect(target string) http.HandlerFunc {
+	return func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Location", target)
+		w.WriteHeader(http.StatusSeeOther)
+	}
+}

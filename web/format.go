@@ -1,0 +1,69 @@
+package web
+
+import (
+	"fmt"
+	"math"
+	"strconv"
+	"time"
+
+	"github.com/keelmq/keelmq/internal/units"
+)
+
+type integer interface{ ~int | ~int64 | ~uint64 }
+
+// digits groups a count by thousands: "1,048,576".
+func digits[N integer](n N) string {
+	s := fmt.Sprintf("%d", n)
+	for i := len(s) - 3; i > 0 && s[i-1] != '-'; i -= 3 {
+		s = s[:i] + "," + s[i:]
+	}
+	return s
+}
+
+// counted puts a count before a regular noun: "1 file", "2 files".
+func counted[N integer](n N, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return digits(n) + " " + noun
+}
+
+func size[N ~int64](n N) string { return units.FormatSize(int64(n)) }
+
+// latency shows seconds to three figures, in the unit that suits them.
+func latency(seconds float64) string {
+	value, unit := seconds, "s"
+	switch {
+	case seconds < 1e-3:
+		value, unit = seconds*1e6, "µs"
+	case seconds < 1:
+		value, unit = seconds*1e3, "ms"
+	}
+	scale := 1.0
+	for scale < 100 && value*scale < 100 {
+		scale *= 10
+	}
+	return strconv.FormatFloat(math.Round(value*scale)/scale, 'f', -1, 64) + " " + unit
+}
+
+func ago(d time.Duration) string {
+	switch {
+	case d < time.Second:
+		return "just now"
+	case d < time.Hour:
+		return units.FormatDuration(d.Truncate(time.Second)) + " ago"
+	default:
+		return units.FormatDuration(d.Truncate(time.Minute)) + " ago"
+	}
+}
+
+// share returns part as a percentage of whole, within 0 and 100.
+func share[N integer](part, whole N) float64 {
+	if whole <= 0 {
+		return 0
+	}
+	return min(max(100*float64(part)/float64(whole), 0), 100)
+}
+
+// percent formats a share as an SVG length.
+func percent(p float64) string { return strconv.FormatFloat(p, 'f', 2, 64) + "%" }

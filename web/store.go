@@ -1,0 +1,108 @@
+package web
+
+import (
+	"net/http"
+	"strconv"
+	"time"
+
+	"github.com/keelmq/keelmq/internal/broker"
+)
+
+// storeView is one reading of the store, as the storage page shows it.
+type storeView struct {
+	broker.Status
+	Tail  tail
+	Files filePage
+}
+
+func (c *console) showStore(w http.ResponseWriter, r *http.Request) error {
+	position, err := parsePosition(r.URL.Query().Get("position"))
+	if err != nil {
+		return err
+	}
+	status := c.broker.Status()
+	samples := c.history.add(sample{
+		Time:      time.Now(),
+		Wrote:     int64(status.Store.Wrote),
+		Committed: int64(status.Store.Committed),
+		Flushed:   int64(status.Store.Flushed),
+	})
+	v := storeView{Status: status, Tail: newTail(samples), Files: newFilePage(status.Store.Files, position)}
+	reply(w, r, http.StatusOK, storePage(newFrame(r, "Storage", "store"), v), storeLive(v))
+	return nil
+}
+
+func (c *console) flush(w http.ResponseWriter, r *http.Request) error {
+	if err := c.broker.Flush(r.Context()); err != nil {
+		return err
+	}
+	if !wantsFragment(r) {
+		redirect("../store")(w, r)
+		return nil
+	}
+	reply(w, r, http.StatusOK, nil, flushedNotice(int64(c.broker.Status().Store.Flushed)))
+	return nil
+}
+
+func (v storeView) flushType() string {
+	if v.Sync {
+		return "SYNC_FLUSH"
+	}
+	return "ASYNC_FLUSH"
+}
+
+func (v storeView) writePath() string {
+	if v.Store.Pool.Enabled {
+		return "transient pool"
+	}
+	return "mmap"
+}
+
+// promise says what an acknowledgement is worth in this mode.
+func (v storeView) promise() string {
+	switch {
+	case v.Sync:
+		return "A publish is acknowledged once it is flushed, so it survives a power cut."
+	case v.Store.Pool.Enabled:
+		return "A publish is acknowledged from memory. It survives a crash once committed, and a power cut once flushed."
+	default:
+		return "A publish is acknowledged from the page cache. It survives a crash, and a power cut once flushed."
+	}
+}
+
+// quantile bounds a flush latency from above, which is all that buckets allow.
+func (v storeView) quantile(q float64) string {
+	if v.Flush.Flushes == 0 {
+		return "–"
+	}
+	bounds := v.Flush.Latency.Bounds
+	bound, slowest := v.Flush.Latency.Quantile(q), v.Flush.MaxLatency.Seconds()
+	if bound > slowest || bound == bounds[len(bounds)-1] {
+		bound = slowest
+	}
+	return "≤ " + latency(bound)
+}
+
+func (v storeView) measured(seconds float64) string {
+	if v.Flush.Flushes == 0 {
+		return "–"
+	}
+	return latency(seconds)
+}
+
+func (v storeView) meanGroup() string {
+	if v.Flush.Groups == 0 {
+		return "–"
+	}
+	return strconv.FormatFloat(float64(v.Flush.Requests)/float64(v.Flush.Groups), 'f', 1, 64)
+}
+
+// behind describes the gap from a position to the one ahead of it.
+func behind(gap int64, ahead string) string {
+	if gap <= 0 {
+		return "level with " + ahead
+	}
+	return size(gap) + " behind " + ahead
+}
+
+func groupSize(bound float64) string { return digits(int64(bound)) }
