@@ -1,0 +1,115 @@
+package test
+
+import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"testing"
+
+	"github.com/chromedp/chromedp"
+
+	"github.com/keelmq/keelmq/test/internal/browser"
+	"github.com/keelmq/keelmq/test/internal/harness"
+)
+
+// The page's positions, and how often it has asked for them, in JavaScript.
+const (
+	wrote     = `Number(document.getElementById("wrote").value)`
+	committed = `Number(document.getElementById("committed").value)`
+	flushed   = `Number(document.getElementById("flushed").value)`
+	refreshes = `performance.getEntriesByName(location.href, "resource").length`
+)
+
+func TestStoragePageShowsThePositionsChaseEachOther(t *testing.T) {
+	b := harness.Start(t, harness.AsyncPool.With(standingStill))
+	must(t, b.PutTopic("orders", 1))
+	tab := browser.Open(t, b.URL+"/admin")
+	tab.AwaitText("#pulse", "Live")
+
+	t.Log("a small message moves wrote alone")
+	end := publishBytes(t, b, 10<<10)
+	tab.Await(fmt.Sprintf("%s >= %d && %s < %d", wrote, end, committed, end))
+
+	t.Log("a large one is committed, but not flushed")
+	end = publishBytes(t, b, 2<<20)
+	tab.Await(fmt.Sprintf("%s >= %d && %s < %d", committed, end, flushed, end))
+	for _, bar := range []string{"#tail", "#files tbody"} {
+		tab.Await(fmt.Sprintf(`(width => width("committed") > width("flushed") + 20)
+			(series => document.querySelector(%q + series).getBBox().width)`, bar+" rect."))
+	}
+
+	t.Log("flush now closes the gap, and keeps the focus")
+	tab.Click("#flush")
+	tab.AwaitText("#result", "flushed up to")
+	tab.Await(fmt.Sprintf("%s >= %d && document.activeElement.id === 'flush'", flushed, end))
+	if got := storeOf(t, b).Flushed; got < end {
+		t.Errorf("the store is flushed to %d, want %d", got, end)
+	}
+
+	t.Log("selected text holds the page still")
+	tab.Await(`!performance.clearResourceTimings()`) // the browser keeps only 250
+	tab.Await(`!getSelection().selectAllChildren(document.getElementById("wrote"))`)
+	tab.AwaitText("#pulse", "Held")
+	end = publishBytes(t, b, 1)
+	tab.Await(fmt.Sprintf("%s >= %d", refreshes, browser.Eval[int](tab, refreshes)+2))
+	tab.Await(fmt.Sprintf("!getSelection().isCollapsed && %s < %d", wrote, end))
+	tab.Await(`!getSelection().removeAllRanges()`)
+	tab.Await(fmt.Sprintf("%s >= %d", wrote, end))
+	wantNoComplaints(t, tab)
+
+	t.Log("the page says when the broker is gone, and picks up when it is back")
+	b.Stop()
+	tab.AwaitText("#stale", "not answering")
+	b.Start()
+	tab.AwaitText("#pulse", "Live")
+	tab.Await(`document.getElementById("stale").hidden`)
+}
+
+func TestStoragePageWorksOnAPhoneUnderAPathPrefix(t *testing.T) {
+	b := harness.Start(t, harness.Settings{"COMMITLOG_FILE_SIZE": "1MiB"})
+	for range 30 {
+		publishBytes(t, b, 600<<10) // one to a file
+	}
+	target, err := url.Parse(b.URL)
+	must(t, err)
+	proxy := httptest.NewServer(http.StripPrefix("/ops/keel", &httputil.ReverseProxy{
+		Rewrite: func(r *httputil.ProxyRequest) { r.SetURL(target) },
+	}))
+	t.Cleanup(proxy.Close)
+
+	tab := browser.Open(t, proxy.URL+"/ops/keel/admin")
+	tab.Do(chromedp.EmulateViewport(360, 740))
+	tab.AwaitText("#pulse", "Live")
+	if overflow := browser.Eval[int](tab, `(e => e.scrollWidth - e.clientWidth)(document.documentElement)`); overflow > 0 {
+		t.Errorf("the page is %d pixels too wide", overflow)
+	}
+
+	t.Log("refreshes leave typed text and the focus alone")
+	tab.Do(chromedp.SendKeys(chromedp.CSS("#files input"), "2,097,152"))
+	tab.Await(fmt.Sprintf("%s >= %d", wrote, publishBytes(t, b, 1)))
+	tab.Do(chromedp.KeyEvent("\r"))
+	tab.AwaitText("#files tbody tr", "00000000000002097152")
+
+	tab.AwaitText("#pulse", "Live")
+	tab.Click("#flush")
+	tab.AwaitText("#result", "flushed up to")
+	wantNoComplaints(t, tab)
+}
+
+// publishBytes publishes one message and returns a position that only a log
+// with the message in it has reached.
+func publishBytes(t *testing.T, b *harness.Broker, size int) int64 {
+	t.Helper()
+	_, err := b.Publish("orders", nil, make([]byte, size))
+	must(t, err)
+	return storeOf(t, b).Wrote
+}
+
+func wantNoComplaints(t *testing.T, tab *browser.Tab) {
+	t.Helper()
+	for _, complaint := range tab.Complaints() {
+		t.Errorf("in the browser's log: %s", complaint)
+	}
+}
