@@ -1,0 +1,96 @@
+package handlers
+
+import (
+	"net/http"
+	"net/url"
+	"strconv"
+	"time"
+
+	"github.com/go-chi/render"
+)
+
+const (
+	// bufferedReply is how much of a reply net/http holds until the handler
+	// returns. So much cannot block, and gets its Content-Length unasked.
+	bufferedReply = 2048
+
+	// writeStep is how much a reader must take within each stall timeout.
+	writeStep = 256 << 10
+)
+
+// jsonType is shared by all replies, to spare each an allocation.
+var jsonType = []string{"application/json"}
+
+// call is one request and its reply.
+type call struct {
+	w      http.ResponseWriter
+	r      *http.Request
+	query  query
+	upload upload
+	stall  time.Duration
+
+	writes  bool // a failure carries an outcome
+	started bool // the status is sent, so a failure can only break the connection
+	dropped bool // the reader is gone, or has stalled
+}
+
+// path returns a parameter of the route's pattern.
+func (c *call) path(name string) string {
+	value := c.r.PathValue(name)
+	if c.r.URL.RawPath != "" { // chi then matches the path as it was sent
+		if plain, err := url.PathUnescape(value); err == nil {
+			return plain
+		}
+	}
+	return value
+}
+
+// render replies 200 with a typed reply.
+func (c *call) render(reply any) {
+	c.expectReader()
+	render.JSON(c.w, c.r, reply)
+}
+
+// sendJSON replies with JSON that is already encoded.
+func (c *call) sendJSON(status int, body []byte) {
+	c.w.Header()["Content-Type"] = jsonType
+	c.send(status, body)
+}
+
+// send replies with a whole body.
+func (c *call) send(status int, body []byte) {
+	if len(body) < bufferedReply {
+		c.start(status)
+		_, _ = c.w.Write(body) // only buffered: net/http meets any error
+		return
+	}
+	c.w.Header().Set("Content-Length", strconv.Itoa(len(body)))
+	c.start(status)
+	c.write(body)
+}
+
+func (c *call) start(status int) {
+	c.started = true
+	c.w.WriteHeader(status)
+}
+
+// write sends part of a started reply, and drops a reader that stalls.
+func (c *call) write(p []byte) {
+	for len(p) > 0 && !c.dropped {
+		c.expectReader()
+		n, err := c.w.Write(p[:min(len(p), writeStep)])
+		p, c.dropped = p[n:], err != nil
+	}
+}
+
+// expectReader gives the reader one stall timeout from now. net/http lifts the
+// deadline when the reply is out.
+func (c *call) expectReader() {
+	_ = http.NewResponseController(c.w).SetWriteDeadline(time.Now().Add(c.stall)) // fails only on a closed connection
+}
+
+// expectUpload sets the deadline for reading the request's body. Any goroutine
+// may call it while the body is being read.
+func (c *call) expectUpload(within time.Duration) {
+	_ = http.NewResponseController(c.w).SetReadDeadline(time.Now().Add(within)) // fails only on a closed connection
+}

@@ -1,0 +1,99 @@
+package handlers
+
+import (
+	"encoding/base64"
+	"net/http"
+	"strconv"
+	"unicode/utf8"
+
+	"github.com/keelmq/keelmq/internal/broker"
+)
+
+const (
+	encoderSize = 256 << 10
+
+	// bodyPiece is how much of a body is encoded at a time. It is a multiple of
+	// 3, so that pieces of base64 join, and escaping makes it 6 times as long
+	// at worst.
+	bodyPiece = 3 << 10
+	spillAt   = encoderSize - 8*bodyPiece
+)
+
+// encoder writes a 200 reply that holds messages. A reply that fits its buffer
+// goes out whole, with a Content-Length. A longer one goes out in chunks, since
+// 32 MiB of control characters would take 192 MiB to hold.
+type encoder struct {
+	call   *call
+	buffer *buffer
+	out    []byte // encoded, and not yet sent
+}
+
+func newEncoder(c *call) encoder {
+	b := newBuffer(encoderSize)
+	return encoder{call: c, buffer: b, out: b.bytes}
+}
+
+func (e *encoder) release() { e.buffer.release() }
+
+func (e *encoder) raw(json string) { e.out = append(e.out, json...) }
+
+func (e *encoder) text(prefix, value string) { e.out = appendString(append(e.out, prefix...), value) }
+
+func (e *encoder) number(prefix string, value uint64) {
+	e.out = strconv.AppendUint(append(e.out, prefix...), value, 10)
+}
+
+func (e *encoder) message(topic string, m *broker.Message) {
+	e.text(`{"topic":`, topic)
+	e.out = appendPlace(append(e.out, ','), broker.Place{Queue: m.Queue, Offset: m.Offset})
+	e.text(`,"key":`, m.Key)
+	e.text(`,"tag":`, m.Tag)
+	e.raw(`,"headers":{`)
+	for i, h := range m.Headers {
+		if i > 0 {
+			e.raw(",")
+		}
+		e.text("", h.Name)
+		e.text(":", h.Value)
+	}
+	e.text(`},"content_type":`, m.ContentType)
+	e.raw(`,"stored_at":"`)
+	e.out = m.Time.UTC().AppendFormat(e.out, timeLayout)
+	if utf8.Valid(m.Body) {
+		e.raw(`","encoding":"utf8","body":"`)
+		e.body(m.Body, appendEscaped)
+	} else {
+		e.raw(`","encoding":"base64","body":"`)
+		e.body(m.Body, base64.StdEncoding.AppendEncode)
+	}
+	e.raw(`"}`)
+}
+
+func (e *encoder) body(body []byte, encode func(dst, src []byte) []byte) {
+	for e.spill(); len(body) > 0 && !e.call.dropped; e.spill() {
+		n := min(len(body), bodyPiece)
+		e.out, body = encode(e.out, body[:n]), body[n:]
+	}
+}
+
+// spill sends what is encoded if another piece might not fit.
+func (e *encoder) spill() {
+	if len(e.out) < spillAt {
+		return
+	}
+	if !e.call.started {
+		e.call.w.Header()["Content-Type"] = jsonType
+		e.call.start(http.StatusOK)
+	}
+	e.call.write(e.out)
+	e.out = e.out[:0]
+}
+
+func (e *encoder) finish() {
+	e.raw("\n")
+	if e.call.started {
+		e.call.write(e.out)
+	} else {
+		e.call.sendJSON(http.StatusOK, e.out)
+	}
+}

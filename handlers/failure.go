@@ -1,0 +1,137 @@
+package handlers
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/keelmq/keelmq/internal/problem"
+)
+
+const (
+	retryAfterSeconds = "1"
+
+	// A refused upload of more than lingerAbove bytes is answered at once, and
+	// then discarded for at most lingerTimeout.
+	lingerAbove   = 64 << 10
+	lingerTimeout = 2 * time.Second
+
+	maxQuoted = 160 // bytes of a client's text that an error repeats
+)
+
+var statuses = map[problem.Code]int{
+	problem.InvalidRequest:       http.StatusBadRequest,
+	problem.Unauthorized:         http.StatusUnauthorized,
+	problem.Forbidden:            http.StatusForbidden,
+	problem.TopicNotFound:        http.StatusNotFound,
+	problem.GroupNotFound:        http.StatusNotFound,
+	problem.MessageNotFound:      http.StatusNotFound,
+	problem.NotFound:             http.StatusNotFound,
+	problem.MethodNotAllowed:     http.StatusMethodNotAllowed,
+	problem.RequestTimeout:       http.StatusRequestTimeout,
+	problem.Conflict:             http.StatusConflict,
+	problem.OffsetTooSmall:       http.StatusGone,
+	problem.MessageTooLarge:      http.StatusRequestEntityTooLarge,
+	problem.RequestTooLarge:      http.StatusRequestEntityTooLarge,
+	problem.UnsupportedEncoding:  http.StatusUnsupportedMediaType,
+	problem.OffsetOverflow:       http.StatusRequestedRangeNotSatisfiable,
+	problem.IdempotencyKeyReused: http.StatusUnprocessableEntity,
+	problem.DataCorrupt:          http.StatusInternalServerError,
+	problem.Internal:             http.StatusInternalServerError,
+	problem.FlushDiskTimeout:     http.StatusServiceUnavailable,
+	problem.BrokerBusy:           http.StatusServiceUnavailable,
+	problem.DiskFull:             http.StatusServiceUnavailable,
+	problem.StoreFailed:          http.StatusServiceUnavailable,
+	problem.ShuttingDown:         http.StatusServiceUnavailable,
+}
+
+// problemReply is an error in the form of RFC 9457.
+type problemReply struct {
+	Title       string          `json:"title"`
+	Status      int             `json:"status"`
+	Code        problem.Code    `json:"code"`
+	Detail      string          `json:"detail"`
+	Outcome     problem.Outcome `json:"outcome,omitempty"`
+	Queue       *int            `json:"queue,omitempty"`
+	Offset      *uint64         `json:"offset,omitempty"`
+	FirstOffset *uint64         `json:"first_offset,omitempty"`
+	EndOffset   *uint64         `json:"end_offset,omitempty"`
+	NextOffset  *uint64         `json:"next_offset,omitempty"`
+}
+
+// explain returns what the client is told about err. An error that was not
+// written for clients is logged instead, and promises nothing about a write.
+func (a *api) explain(c *call, err error) *problem.Error {
+	if p, ok := errors.AsType[*problem.Error](err); ok {
+		return p
+	}
+	if errors.Is(err, context.Canceled) {
+		return &problem.Error{
+			Code:    problem.RequestTimeout,
+			Detail:  "the connection was closed before the reply was ready; keep it open until then",
+			Outcome: problem.Unknown,
+		}
+	}
+	a.Log.Error().Err(err).Str("method", c.r.Method).Str("path", c.r.URL.Path).Msg("a request failed")
+	return internalError()
+}
+
+// fail replies with an error.
+func (c *call) fail(p *problem.Error) {
+	if c.started {
+		panic(http.ErrAbortHandler) // half a reply must not pass for a whole one
+	}
+	status := cmp.Or(statuses[p.Code], http.StatusInternalServerError)
+	reply := problemReply{
+		Title: http.StatusText(status), Status: status, Code: p.Code, Detail: p.Detail,
+		Queue: p.Queue, Offset: p.Offset, FirstOffset: p.FirstOffset, EndOffset: p.EndOffset, NextOffset: p.NextOffset,
+	}
+	if c.writes {
+		reply.Outcome = cmp.Or(p.Outcome, problem.NotStored)
+	}
+	body, _ := json.Marshal(reply) //nolint:errchkjson // strings and integers always encode
+	body = append(body, '\n')
+
+	header := c.w.Header()
+	header.Set("Content-Type", "application/problem+json")
+	header.Set("Content-Length", strconv.Itoa(len(body)))
+	if status == http.StatusServiceUnavailable {
+		header.Set("Retry-After", retryAfterSeconds)
+	}
+	// net/http would read on in the body before it sent the reply, unless the
+	// connection is to be closed.
+	length := c.r.ContentLength
+	unread := !c.upload.whole && (length < 0 || length > lingerAbove || status == http.StatusRequestEntityTooLarge)
+	if unread || p.Code == problem.RequestTimeout {
+		header.Set("Connection", "close")
+	}
+	c.send(status, body)
+	if unread && p.Code != problem.RequestTimeout {
+		c.linger()
+	}
+}
+
+// linger discards what is left of a refused upload. Many clients send all of a
+// body before they read, and would see a reset in place of the reply.
+func (c *call) linger() {
+	if http.NewResponseController(c.w).Flush() == nil {
+		c.expectUpload(lingerTimeout)
+		_, _ = io.Copy(io.Discard, c.r.Body) // the connection closes either way
+	}
+}
+
+// clip shortens a client's text to what an error may repeat.
+func clip(text string) string {
+	if len(text) <= maxQuoted {
+		return text
+	}
+	return strings.ToValidUTF8(text[:maxQuoted], "") + "..."
+}
+
+func quote(text string) string { return strconv.Quote(clip(text)) }

@@ -1,0 +1,94 @@
+package handlers
+
+import (
+	"cmp"
+	"net/http"
+	"strconv"
+
+	"github.com/keelmq/keelmq/internal/broker"
+	"github.com/keelmq/keelmq/internal/problem"
+)
+
+func (a *api) fetch(c *call) error {
+	q := &c.query
+	fetch := broker.Fetch{
+		Topic:    c.path("topic"),
+		Queue:    q.index("queue", broker.MaxQueues-1),
+		Offset:   q.offset("offset"),
+		Tail:     q.index("tail", broker.MaxLimit),
+		Limit:    q.count("limit", defaultLimit, broker.MaxLimit),
+		MaxBytes: q.count("max_bytes", broker.DefaultMaxBytes, broker.MaxMaxBytes),
+		Tags:     q.list("tag"),
+	}
+	if q.err != nil {
+		return q.err
+	}
+	if fetch.Offset != nil && fetch.Tail != nil {
+		return problem.Invalid("offset and tail both say where to start; give one of them")
+	}
+	page, err := a.Broker.Fetch(c.r.Context(), fetch)
+	if err != nil {
+		return err
+	}
+	defer page.Release()
+
+	e := newEncoder(c)
+	defer e.release()
+	e.raw(`{"messages":[`)
+	for i := 0; i < len(page.Messages) && !c.dropped; i++ {
+		if i > 0 {
+			e.raw(",")
+		}
+		e.message(fetch.Topic, &page.Messages[i])
+	}
+	e.number(`],"next_offset":`, page.NextOffset)
+	e.number(`,"first_offset":`, page.FirstOffset)
+	e.number(`,"flushed_offset":`, page.FlushedOffset)
+	e.number(`,"end_offset":`, page.EndOffset)
+	e.raw("}")
+	e.finish()
+	return nil
+}
+
+func (a *api) getMessage(c *call) error {
+	page, err := a.message(c)
+	if err != nil {
+		return err
+	}
+	defer page.Release()
+	e := newEncoder(c)
+	defer e.release()
+	e.message(c.path("topic"), &page.Messages[0])
+	e.finish()
+	return nil
+}
+
+// getMessageBody serves a publisher's bytes under a publisher's type from the
+// console's origin, so it tells browsers to run and load nothing.
+func (a *api) getMessageBody(c *call) error {
+	page, err := a.message(c)
+	if err != nil {
+		return err
+	}
+	defer page.Release()
+	message := &page.Messages[0]
+	header := c.w.Header()
+	header.Set("Content-Type", cmp.Or(message.ContentType, "application/octet-stream"))
+	header.Set("X-Content-Type-Options", "nosniff")
+	header.Set("Content-Security-Policy", "sandbox; default-src 'none'")
+	c.send(http.StatusOK, message.Body)
+	return nil
+}
+
+// message returns a page with the one message that the request names.
+func (a *api) message(c *call) (*broker.Page, error) {
+	queue := c.query.index("queue", broker.MaxQueues-1)
+	if c.query.err != nil {
+		return nil, c.query.err
+	}
+	offset, err := strconv.ParseUint(c.path("offset"), 10, 64)
+	if err != nil || offset > maxNumber {
+		return nil, problem.Invalid("the offset in the path must be a whole number from 0 to %d, not %s", uint64(maxNumber), quote(c.path("offset")))
+	}
+	return a.Broker.Message(c.r.Context(), c.path("topic"), queue, offset)
+}

@@ -1,0 +1,125 @@
+package handlers
+
+import (
+	"bytes"
+	"encoding/base64"
+	"encoding/binary"
+	"encoding/json"
+	"maps"
+	"net/url"
+	"strings"
+	"testing"
+	"unicode/utf8"
+
+	"github.com/keelmq/keelmq/internal/broker"
+	"github.com/keelmq/keelmq/internal/problem"
+)
+
+func FuzzAppendString(f *testing.F) {
+	for _, seed := range []string{"", "plain text, eight at a time", "1234567\"1234567\\1234567\x1f \x7f", "é😀\u2028<&>\n\r\t\b", "\xff\xe2\x82\xa2\xdc\x80"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, s string) {
+		standard, err := json.Marshal(s)
+		must(t, err)
+		ours := appendString(nil, s)
+		var got, want string
+		must(t, json.Unmarshal(ours, &got))
+		must(t, json.Unmarshal(standard, &want))
+		equal(t, "string", got, want)
+		for _, encoded := range [][]byte{ours, standard} {
+			d := decoder{data: encoded}
+			got, err = d.text()
+			must(t, err)
+			equal(t, "string read back", got, want)
+		}
+	})
+}
+
+// A batch that is taken is JSON, and holds what encoding/json finds in it.
+func FuzzDecodeBatch(f *testing.F) {
+	f.Add([]byte(`{"messages":[{"body":"a\n\u00e9\ud83d\ude00","key":"k","tag":null,"queue":1,"headers":{"A":"\/"},"content_type":"c"}]}`))
+	f.Add([]byte(` {"messages" : [ {"body":"/wD+","encoding":"base64"} , {"b\u006fdy":""} ] } `))
+	f.Add([]byte(`{"messages":[{"body":"\ud83d"},]}`))
+	f.Fuzz(func(t *testing.T, text []byte) {
+		var want struct{ Messages []message }
+		standardErr := json.Unmarshal(text, &want)
+		var got []message
+		err := decodeBatch(bytes.Clone(text), func(d broker.Draft) error {
+			m := message{Key: d.Key, Tag: d.Tag, Queue: max(d.Queue, 0), ContentType: d.ContentType, Body: string(d.Body), Headers: map[string]string{}}
+			for _, h := range d.Headers {
+				m.Headers[h.Name] = h.Value
+			}
+			got = append(got, m)
+			return nil
+		})
+		if err != nil {
+			if standardErr == nil && strings.Contains(err.Error(), "is not valid JSON: ") {
+				t.Fatalf("valid JSON got %v", err)
+			}
+			return
+		}
+		must(t, standardErr)
+		equal(t, "count", len(got), len(want.Messages))
+		for i, w := range want.Messages {
+			g := got[i]
+			if body, err := base64.StdEncoding.DecodeString(w.Body); strings.EqualFold(w.Encoding, "base64") {
+				if w.Body = string(body); err != nil {
+					continue // one of the other forms of base64
+				}
+			}
+			headers := map[string]string{}
+			for name, value := range w.Headers {
+				headers[strings.ToLower(name)] = value
+			}
+			if g.Body != w.Body || g.Key != w.Key || g.Tag != w.Tag || g.Queue != w.Queue || g.ContentType != w.ContentType || !maps.Equal(g.Headers, headers) {
+				t.Errorf("message %d is %+v, want %+v", i, g, w)
+			}
+		}
+	})
+}
+
+func FuzzDecodeTopicChange(f *testing.F) {
+	f.Add([]byte(`{"queues":12,"retention":"1h","keep_headers":["a","b*"]}`))
+	f.Add([]byte(`{"retention":0,"queues":01}`))
+	f.Add([]byte(`{"retention":00}`))
+	f.Fuzz(func(t *testing.T, text []byte) {
+		_, err := decodeTopicChange(bytes.Clone(text))
+		if err == nil && !json.Valid(text) && len(bytes.TrimSpace(text)) > 0 {
+			t.Error("took what is not JSON")
+		}
+		if err != nil && !problem.Is(err, problem.InvalidRequest) {
+			t.Errorf("refused with %v", err)
+		}
+	})
+}
+
+func FuzzQuery(f *testing.F) {
+	for _, seed := range []string{"key=a+b%2F&tag", "&&key=1&%6bey=2", "key=%", "key=a;b", "=x", "tag==a"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, raw string) {
+		want, standardErr := url.ParseQuery(raw)
+		key, tag := want["key"], want["tag"]
+		acceptable := standardErr == nil && len(key) <= 1 && len(tag) <= 1 && len(want) == len(key)+len(tag)
+		var q query
+		err := q.parse(raw, []string{"key", "tag"})
+		equal(t, "accepted", err == nil, acceptable)
+		if err == nil {
+			equal(t, "key", q.text("key"), want.Get("key"))
+			equal(t, "tag", q.text("tag"), want.Get("tag"))
+		}
+	})
+}
+
+// UTF-16 that is taken converts back to the same bytes.
+func FuzzUTF16(f *testing.F) {
+	f.Add([]byte("a\x00\x3d\xd8\x00\xde\xfd\xff"))
+	f.Add([]byte("\x00\xde\x3d\xd8"))
+	f.Fuzz(func(t *testing.T, wide []byte) {
+		if text, err := appendUTF16(nil, wide, binary.LittleEndian); err == nil {
+			equal(t, "valid", utf8.Valid(text), true)
+			equal(t, "round trip", inUTF16(binary.LittleEndian, string(text))[2:], string(wide))
+		}
+	})
+}

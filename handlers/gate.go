@@ -1,0 +1,51 @@
+package handlers
+
+import (
+	"net/http"
+	"sync/atomic"
+
+	"github.com/keelmq/keelmq/internal/problem"
+	"github.com/keelmq/keelmq/internal/units"
+)
+
+// Gate is the server's handler for the whole life of the process. Recovery can
+// take minutes, and a supervisor that got no answer meanwhile would kill it, so
+// until Open the gate says that the process lives and turns all else away.
+type Gate struct {
+	open     atomic.Pointer[http.Handler]
+	progress atomic.Pointer[progress]
+}
+
+type progress struct{ done, total int64 }
+
+// NewGate returns a closed gate.
+func NewGate() *Gate { return &Gate{} }
+
+// Progress notes how many bytes of the log are recovered, for refusals to tell.
+func (g *Gate) Progress(done, total int64) { g.progress.Store(&progress{done, total}) }
+
+// Open passes every request from now on to h.
+func (g *Gate) Open(h http.Handler) { g.open.Store(&h) }
+
+func (g *Gate) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if h := g.open.Load(); h != nil {
+		(*h).ServeHTTP(w, r)
+		return
+	}
+	reads := r.Method == http.MethodGet || r.Method == http.MethodHead
+	c := &call{w: w, r: r, writes: !reads, stall: stallTimeout}
+	if reads && r.URL.Path == healthPath {
+		c.render(probeReply{Status: "ok"})
+		return
+	}
+	c.fail(g.refusal())
+}
+
+func (g *Gate) refusal() *problem.Error {
+	p := g.progress.Load()
+	if p == nil || p.total <= 0 {
+		return problem.New(problem.BrokerBusy, "the broker is starting; try again shortly")
+	}
+	return problem.New(problem.BrokerBusy, "the broker is starting and has recovered %s of %s of its log (%d%%); try again shortly",
+		units.FormatSize(p.done), units.FormatSize(p.total), 100*p.done/p.total)
+}

@@ -1,0 +1,69 @@
+package handlers
+
+import (
+	"net/http"
+	"net/netip"
+	"net/url"
+	"strings"
+
+	"github.com/keelmq/keelmq/internal/problem"
+)
+
+const allowAnonymousHint = "set KEELMQ_ALLOW_ANONYMOUS=true to serve everyone who can reach the broker"
+
+// guard keeps a broker that asks for no credentials to the programs of its own
+// machine. Listening on loopback is not enough for that: a web page can point
+// its own DNS name at 127.0.0.1, a proxy can pass the world on, and any page
+// can make a browser post a form.
+func (a *api) guard(r *http.Request) error {
+	if !a.AllowAnonymous {
+		if !isLoopback(r.Host) {
+			return problem.New(problem.Forbidden, "this broker is open, so it answers only to localhost and loopback addresses, not to the host %s; %s",
+				quote(r.Host), allowAnonymousHint)
+		}
+		for name := range r.Header {
+			if name == "Forwarded" || strings.HasPrefix(name, "X-Forwarded-") {
+				return problem.New(problem.Forbidden, "this broker is open, so it refuses requests that came through a proxy, as the header %s shows; %s",
+					quote(name), allowAnonymousHint)
+			}
+		}
+	}
+	if isCrossOrigin(r) {
+		return problem.New(problem.Forbidden, "a page of another origin may not use this broker from a browser; call it from a server instead")
+	}
+	return nil
+}
+
+// isLoopback also accepts no Host at all, which only HTTP/1.0 tools send.
+func isLoopback(hostport string) bool {
+	host := (&url.URL{Host: hostport}).Hostname()
+	if hostport == "" || strings.EqualFold(strings.TrimSuffix(host, "."), "localhost") {
+		return true
+	}
+	addr, err := netip.ParseAddr(host)
+	return err == nil && addr.IsLoopback()
+}
+
+// isCrossOrigin reports whether a browser made r for a page of another origin.
+// Unlike http.CrossOriginProtection, it covers reads. Following a link is no
+// read, since the page that links never sees the reply.
+func isCrossOrigin(r *http.Request) bool {
+	switch header(r, "Sec-Fetch-Site") {
+	case "same-origin", "none":
+		return false
+	case "": // not a browser, an old one, or a host that it does not trust with the header
+		origin := header(r, "Origin")
+		_, host, _ := strings.Cut(origin, "://")
+		return origin != "" && !strings.EqualFold(host, r.Host)
+	default:
+		return r.Method != http.MethodGet || header(r, "Sec-Fetch-Mode") != "navigate" || header(r, "Sec-Fetch-Dest") != "document"
+	}
+}
+
+// header is r.Header.Get for a name that is canonical already.
+func header(r *http.Request, name string) string {
+	if values := r.Header[name]; len(values) > 0 {
+		return values[0]
+	}
+	return ""
+}

@@ -1,0 +1,100 @@
+// Package handlers is the broker's HTTP API, which openapi.yaml describes.
+//
+// Every operation is one row of the table in routes.go. A request that matches
+// a row passes the guards, has its query checked against the row, and reaches a
+// handler. The handler replies or returns an error, and failure.go alone turns
+// errors into HTTP.
+package handlers
+
+import (
+	"net/http"
+	"runtime/debug"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/keelmq/keelmq/internal/broker"
+	"github.com/keelmq/keelmq/internal/problem"
+)
+
+// Options is what the API serves.
+type Options struct {
+	Broker  *broker.Broker
+	Log     zerolog.Logger
+	Spec    []byte       // served as /openapi.yaml
+	Console http.Handler // serves /admin and all below it; may be nil
+
+	// AllowAnonymous serves any Host name, and forwarded requests. Cross-origin
+	// requests of browsers are refused all the same.
+	AllowAnonymous bool
+}
+
+// New returns the API. Serve it with NewServer, whose timeouts it relies on.
+func New(opts Options) http.Handler {
+	return newAPI(opts).router()
+}
+
+type api struct {
+	Options
+
+	limits broker.Limits
+	budget *budget
+	stall  time.Duration // how long an upload or a reader may make no progress
+}
+
+func newAPI(opts Options) *api {
+	limits := opts.Broker.Limits()
+	return &api{
+		Options: opts,
+		limits:  limits,
+		budget:  newBudget(max(leastBudget, limits.RequestSize), limits.BusyTimeout),
+		stall:   stallTimeout,
+	}
+}
+
+// serve returns the handler of a route, with all that routes have in common.
+func (a *api) serve(rt route) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		c := &call{w: w, r: r, writes: rt.writes, stall: a.stall}
+		defer a.recoverPanic(c)
+		if err := a.handle(&rt, c); err != nil {
+			c.fail(a.explain(c, err))
+		}
+	}
+}
+
+func (a *api) handle(rt *route, c *call) error {
+	if !rt.probe {
+		if err := a.guard(c.r); err != nil {
+			return err
+		}
+	}
+	if !rt.anyQuery {
+		if err := c.query.parse(c.r.URL.RawQuery, rt.params); err != nil {
+			return err
+		}
+	}
+	defer c.upload.release()
+	return rt.handle(c)
+}
+
+func (a *api) recoverPanic(c *call) {
+	cause := recover()
+	if cause == nil {
+		return
+	}
+	if cause == http.ErrAbortHandler { //nolint:errorlint // net/http compares it the same way
+		panic(cause)
+	}
+	a.Log.Error().Str("method", c.r.Method).Str("path", c.r.URL.Path).
+		Interface("panic", cause).Bytes("stack", debug.Stack()).Msg("a request panicked")
+	c.fail(internalError())
+}
+
+func internalError() *problem.Error {
+	return &problem.Error{
+		Code:    problem.Internal,
+		Detail:  "the broker failed in a way that it did not expect; its log has the cause",
+		Outcome: problem.Unknown,
+	}
+}

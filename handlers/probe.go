@@ -1,0 +1,34 @@
+package handlers
+
+import (
+	"errors"
+
+	"github.com/keelmq/keelmq/internal/problem"
+)
+
+const healthPath = "/healthz"
+
+type probeReply struct {
+	Status string `json:"status"`
+}
+
+func health(c *call) error {
+	c.render(probeReply{Status: "ok"})
+	return nil
+}
+
+// ready passes while the broker serves reads, as it does on a full or failed
+// disk, unless the caller asks about writes.
+func (a *api) ready(c *call) error {
+	writes := c.query.boolean("writes")
+	if c.query.err != nil {
+		return c.query.err
+	}
+	if p, refused := errors.AsType[*problem.Error](a.Broker.Writable()); refused {
+		if p.Code == problem.ShuttingDown || writes != nil && *writes {
+			return p
+		}
+	}
+	c.render(probeReply{Status: "ready"})
+	return nil
+}

@@ -1,0 +1,113 @@
+package handlers
+
+import (
+	"cmp"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/keelmq/keelmq/internal/broker"
+)
+
+// ownHeaderPrefix marks a request header that is kept without it.
+const ownHeaderPrefix = "Msg-"
+
+func (a *api) publish(c *call) error {
+	topic := c.path("topic")
+	draft := broker.Draft{
+		Key:         c.query.text("key"),
+		Tag:         c.query.text("tag"),
+		Queue:       broker.AnyQueue,
+		ContentType: header(c.r, "Content-Type"),
+		Headers:     keptHeaders(c.r.Header, a.Broker.KeepsHeader(topic)),
+	}
+	if queue := c.query.index("queue", broker.MaxQueues-1); queue != nil {
+		draft.Queue = *queue
+	}
+	wait := readWait(&c.query)
+	if c.query.err != nil {
+		return c.query.err
+	}
+	var err error
+	if draft.Body, err = a.readBody(c, a.messageLimit()); err != nil {
+		return err
+	}
+	published, err := a.store(c, topic, wait, func(batch *broker.Batch) error { return batch.Add(draft) })
+	if err != nil {
+		return err
+	}
+
+	reply := newBuffer(0)
+	defer reply.release()
+	b := appendString(append(reply.bytes, `{"topic":`...), topic)
+	b = appendPlace(append(b, ','), published.Places[0])
+	b = appendDurability(append(b, ','), published)
+	c.sendJSON(http.StatusCreated, append(b, "}\n"...))
+	return nil
+}
+
+func readWait(q *query) broker.Wait {
+	return broker.Wait{Durable: q.boolean("durable"), Timeout: q.duration("timeout", broker.MaxWait)}
+}
+
+// store publishes the messages that fill takes from the request's body. The
+// body stays charged for as long as the batch holds a copy of it, and no longer:
+// a slow reader of the reply holds neither.
+func (a *api) store(c *call, topic string, wait broker.Wait, fill func(*broker.Batch) error) (broker.Published, error) {
+	defer c.upload.release()
+	batch := a.Broker.NewBatch()
+	defer batch.Release()
+	if err := fill(batch); err != nil {
+		return broker.Published{}, err
+	}
+	return a.Broker.Publish(c.r.Context(), broker.Publish{Topic: topic, Batch: batch, Wait: wait})
+}
+
+func appendPlace(b []byte, place broker.Place) []byte {
+	b = strconv.AppendInt(append(b, `"queue":`...), int64(place.Queue), 10)
+	return strconv.AppendUint(append(b, `,"offset":`...), place.Offset, 10)
+}
+
+func appendDurability(b []byte, published broker.Published) []byte {
+	b = strconv.AppendBool(append(b, `"durable":`...), published.Durable)
+	return strconv.AppendBool(append(b, `,"duplicate":`...), published.Duplicate)
+}
+
+// keptHeaders returns the request headers that are stored with a message, in
+// order of name. Values under one name are joined, as HTTP allows.
+func keptHeaders(all http.Header, topicKeeps func(lowerName string) bool) []broker.Header {
+	var kept []broker.Header
+	for name, values := range all {
+		switch {
+		case strings.HasPrefix(name, ownHeaderPrefix):
+			name = name[len(ownHeaderPrefix):]
+		case strings.HasPrefix(name, "Ce-"), name == "Traceparent", name == "Tracestate":
+		case topicKeeps == nil || !topicKeeps(strings.ToLower(name)):
+			continue
+		}
+		if name = strings.ToLower(name); !isCredential(name) {
+			kept = append(kept, broker.Header{Name: name, Value: strings.Join(values, ", ")})
+		}
+	}
+	sortHeaders(kept)
+	merged := kept[:0]
+	for _, h := range kept {
+		if last := len(merged) - 1; last >= 0 && merged[last].Name == h.Name { // as from Msg-Ce-Id and Ce-Id
+			merged[last].Value += ", " + h.Value
+		} else {
+			merged = append(merged, h)
+		}
+	}
+	return merged
+}
+
+func isCredential(lowerName string) bool {
+	return lowerName == "authorization" || lowerName == "proxy-authorization" || lowerName == "cookie"
+}
+
+func sortHeaders(headers []broker.Header) {
+	slices.SortFunc(headers, func(a, b broker.Header) int {
+		return cmp.Or(strings.Compare(a.Name, b.Name), strings.Compare(a.Value, b.Value))
+	})
+}

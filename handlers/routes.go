@@ -1,0 +1,127 @@
+package handlers
+
+import (
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/go-chi/chi/v5"
+
+	"github.com/keelmq/keelmq/internal/problem"
+	"github.com/keelmq/keelmq/internal/suggest"
+)
+
+// route is one operation. A GET route also answers HEAD.
+type route struct {
+	method, pattern string
+	handle          func(*call) error
+
+	params   []string // the query parameters that it knows, at most maxParams
+	anyQuery bool     // the query is not the API's to check
+	writes   bool     // its failures carry an outcome
+	probe    bool     // it reveals nothing, and passes the guards
+}
+
+// routes is the API. A test holds it and openapi.yaml to each other.
+func (a *api) routes() []route {
+	const (
+		get, put, post, del = http.MethodGet, http.MethodPut, http.MethodPost, http.MethodDelete
+
+		topic = "/v1/topics/{topic}"
+	)
+	params := strings.Fields
+	return []route{
+		{method: get, pattern: "/v1/topics", handle: a.listTopics, params: params("limit cursor")},
+		{method: put, pattern: topic, handle: a.putTopic, writes: true},
+		{method: get, pattern: topic, handle: a.getTopic},
+		{method: del, pattern: topic, handle: a.deleteTopic, writes: true},
+
+		{method: post, pattern: topic + "/messages", handle: a.publish, writes: true, params: params("key tag queue timeout durable")},
+		{method: post, pattern: topic + "/batch", handle: a.publishBatch, writes: true, params: params("timeout durable")},
+
+		{method: get, pattern: topic + "/messages", handle: a.fetch, params: params("queue offset tail limit max_bytes tag")},
+		{method: get, pattern: topic + "/messages/{offset}", handle: a.getMessage, params: params("queue")},
+		{method: get, pattern: topic + "/messages/{offset}/body", handle: a.getMessageBody, params: params("queue")},
+
+		{method: get, pattern: "/v1/store", handle: a.getStore},
+		{method: post, pattern: "/v1/store/flush", handle: a.flushStore, writes: true},
+
+		{method: get, pattern: healthPath, handle: health, probe: true},
+		{method: get, pattern: "/readyz", handle: a.ready, probe: true, params: params("writes")},
+		{method: get, pattern: "/openapi.yaml", handle: a.getSpec},
+	}
+}
+
+func (a *api) router() *chi.Mux {
+	mux := chi.NewRouter()
+	routes := a.routes()
+	for _, rt := range routes {
+		mux.Method(rt.method, rt.pattern, a.serve(rt))
+		if rt.method == http.MethodGet {
+			mux.Head(rt.pattern, a.serve(rt))
+		}
+	}
+	if a.Console != nil {
+		home := a.serve(route{handle: leadToConsole, anyQuery: true})
+		mux.Get("/", home)
+		mux.Head("/", home)
+		console := a.serve(route{handle: a.console, anyQuery: true})
+		mux.Handle("/admin", console)
+		mux.Handle("/admin/*", console)
+	}
+	unrouted := a.serve(route{anyQuery: true, handle: func(c *call) error { return noRoute(c, mux, routes) }})
+	mux.NotFound(unrouted)
+	mux.MethodNotAllowed(unrouted)
+	return mux
+}
+
+func leadToConsole(c *call) error {
+	http.Redirect(c.w, c.r, "/admin", http.StatusFound)
+	return nil
+}
+
+func (a *api) console(c *call) error {
+	a.Console.ServeHTTP(c.w, c.r)
+	return nil
+}
+
+func (a *api) getSpec(c *call) error {
+	c.w.Header().Set("Content-Type", "application/yaml")
+	c.send(http.StatusOK, a.Spec)
+	return nil
+}
+
+// noRoute says why no route took a request, and which one was probably meant.
+func noRoute(c *call, mux *chi.Mux, routes []route) error {
+	path := c.r.URL.EscapedPath()
+	var allowed []string
+	for _, method := range []string{http.MethodGet, http.MethodHead, http.MethodPost, http.MethodPut, http.MethodDelete} {
+		if mux.Match(chi.NewRouteContext(), method, path) {
+			allowed = append(allowed, method)
+		}
+	}
+	if len(allowed) > 0 {
+		allow := strings.Join(allowed, ", ")
+		c.w.Header().Set("Allow", allow)
+		return problem.New(problem.MethodNotAllowed, "%s takes %s, not %s", quote(path), allow, clip(c.r.Method))
+	}
+	return problem.New(problem.NotFound, "there is no route %s; the nearest is %s, and /openapi.yaml lists them all",
+		quote(path), nearestPath(clip(path), routes))
+}
+
+// nearestPath compares path with each pattern after filling the pattern's
+// parameters from it, so that a topic's name does not count as a misspelling.
+func nearestPath(path string, routes []route) string {
+	given := strings.Split(path, "/")
+	filled := make([]string, len(routes))
+	for i, rt := range routes {
+		parts := strings.Split(rt.pattern, "/")
+		for j, part := range parts {
+			if strings.HasPrefix(part, "{") && j < len(given) && given[j] != "" {
+				parts[j] = given[j]
+			}
+		}
+		filled[i] = strings.Join(parts, "/")
+	}
+	return routes[slices.Index(filled, suggest.Nearest(path, filled))].pattern
+}

@@ -1,0 +1,48 @@
+package handlers
+
+import (
+	"log"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/rs/zerolog"
+)
+
+const (
+	stallTimeout = 30 * time.Second
+
+	// idleTimeout is longer than common clients keep an idle connection, so
+	// that they close it first and no publish meets a closing one.
+	idleTimeout = 5 * time.Minute
+
+	// maxHeaderBytes is well above the limit on kept headers, so that passing
+	// that one gets an error that names it.
+	maxHeaderBytes = 128 << 10
+)
+
+// NewServer returns a server for h with the API's timeouts and header limit.
+//
+// net/http arms a read deadline for every request anyway, and lifts it once the
+// body is in. ReadTimeout thus guards an upload that arrives in one piece at no
+// further cost, and a longer upload pushes the deadline on as it makes progress.
+// There is no WriteTimeout, which would count the wait for a flush: a reply
+// that can block sets its own deadline.
+func NewServer(h http.Handler, logger zerolog.Logger) *http.Server {
+	return &http.Server{
+		Handler:           h,
+		ReadHeaderTimeout: stallTimeout,
+		ReadTimeout:       stallTimeout,
+		IdleTimeout:       idleTimeout,
+		MaxHeaderBytes:    maxHeaderBytes,
+		ErrorLog:          log.New(serverLog{logger}, "", 0),
+	}
+}
+
+// serverLog turns the lines that net/http logs into warnings.
+type serverLog struct{ log zerolog.Logger }
+
+func (l serverLog) Write(line []byte) (int, error) {
+	l.log.Warn().Msg(strings.TrimSpace(string(line)))
+	return len(line), nil
+}

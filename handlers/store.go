@@ -1,0 +1,118 @@
+package handlers
+
+import (
+	"github.com/keelmq/keelmq/flusher"
+	"github.com/keelmq/keelmq/internal/broker"
+	"github.com/keelmq/keelmq/internal/problem"
+)
+
+type storeReply struct {
+	FlushDiskType      string          `json:"flush_disk_type"`
+	TransientPool      poolReply       `json:"transient_pool"`
+	WrotePosition      int64           `json:"wrote_position"`
+	CommittedPosition  int64           `json:"committed_position"`
+	FlushedPosition    int64           `json:"flushed_position"`
+	DispatchedPosition int64           `json:"dispatched_position"`
+	Checkpoint         checkpointReply `json:"checkpoint"`
+	Flush              flushReply      `json:"flush"`
+	BusyRefusals       uint64          `json:"busy_refusals"`
+	Refusal            *refusalReply   `json:"refusal,omitempty"`
+	Files              []fileReply     `json:"files"`
+}
+
+type poolReply struct {
+	Enabled bool  `json:"enabled"`
+	Size    int64 `json:"size"`
+	Free    int64 `json:"free"`
+}
+
+type checkpointReply struct {
+	Position int64  `json:"position"`
+	Time     string `json:"time,omitempty"`
+}
+
+type flushReply struct {
+	Flushes            uint64  `json:"flushes"`
+	Commits            uint64  `json:"commits"`
+	Groups             uint64  `json:"groups"`
+	Requests           uint64  `json:"requests"`
+	Timeouts           uint64  `json:"timeouts"`
+	Slow               uint64  `json:"slow"`
+	LastGroupSize      int     `json:"last_group_size"`
+	MaxGroupSize       int     `json:"max_group_size"`
+	LastLatencySeconds float64 `json:"last_latency_seconds"`
+	P50LatencySeconds  float64 `json:"p50_latency_seconds"`
+	P99LatencySeconds  float64 `json:"p99_latency_seconds"`
+	MaxLatencySeconds  float64 `json:"max_latency_seconds"`
+}
+
+type refusalReply struct {
+	Code   problem.Code `json:"code"`
+	Detail string       `json:"detail"`
+}
+
+type fileReply struct {
+	Name          string `json:"name"`
+	StartPosition int64  `json:"start_position"`
+	Size          int64  `json:"size"`
+	Wrote         int64  `json:"wrote"`
+	Committed     int64  `json:"committed"`
+	Flushed       int64  `json:"flushed"`
+}
+
+func (a *api) getStore(c *call) error {
+	c.render(newStoreReply(a.Broker.Status()))
+	return nil
+}
+
+func (a *api) flushStore(c *call) error {
+	if err := a.Broker.Flush(c.r.Context()); err != nil {
+		return err
+	}
+	return a.getStore(c)
+}
+
+func newStoreReply(status broker.Status) storeReply {
+	s := status.Store
+	reply := storeReply{
+		FlushDiskType:      "ASYNC_FLUSH",
+		TransientPool:      poolReply{Enabled: s.Pool.Enabled, Size: s.Pool.Size, Free: s.Pool.Free},
+		WrotePosition:      int64(s.Wrote),
+		CommittedPosition:  int64(s.Committed),
+		FlushedPosition:    int64(s.Flushed),
+		DispatchedPosition: int64(s.Dispatched),
+		Checkpoint:         checkpointReply{Position: int64(s.Checkpoint.Position)},
+		Flush:              newFlushReply(status.Flush),
+		BusyRefusals:       status.BusyRefusals,
+		Files:              make([]fileReply, len(s.Files)),
+	}
+	if status.Sync {
+		reply.FlushDiskType = "SYNC_FLUSH"
+	}
+	if !s.Checkpoint.Time.IsZero() {
+		reply.Checkpoint.Time = s.Checkpoint.Time.UTC().Format(timeLayout)
+	}
+	if p := status.Refusal; p != nil {
+		reply.Refusal = &refusalReply{Code: p.Code, Detail: p.Detail}
+	}
+	for i, f := range s.Files {
+		reply.Files[i] = fileReply{
+			Name: f.Name, StartPosition: int64(f.Start), Size: f.Size,
+			Wrote: f.Wrote, Committed: f.Committed, Flushed: f.Flushed,
+		}
+	}
+	return reply
+}
+
+func newFlushReply(s flusher.Stats) flushReply {
+	slowest := s.MaxLatency.Seconds() // a quantile is read off buckets, and could pass it
+	return flushReply{
+		Flushes: s.Flushes, Commits: s.Commits, Groups: s.Groups, Requests: s.Requests, Timeouts: s.Timeouts, Slow: s.Slow,
+		LastGroupSize:      s.LastGroup,
+		MaxGroupSize:       s.MaxGroup,
+		LastLatencySeconds: s.LastLatency.Seconds(),
+		P50LatencySeconds:  min(s.Latency.Quantile(0.5), slowest),
+		P99LatencySeconds:  min(s.Latency.Quantile(0.99), slowest),
+		MaxLatencySeconds:  slowest,
+	}
+}

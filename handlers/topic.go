@@ -1,0 +1,140 @@
+package handlers
+
+import (
+	"net/http"
+
+	"github.com/keelmq/keelmq/internal/broker"
+	"github.com/keelmq/keelmq/internal/units"
+)
+
+const (
+	defaultLimit = 100
+
+	// maxListedQueues ends a page of topics early, at about 1 MB.
+	maxListedQueues = 16 * broker.MaxQueues
+
+	// timeLayout is RFC 3339 with a fixed width, so that times sort as text.
+	timeLayout = "2006-01-02T15:04:05.000Z"
+)
+
+var topicFields = []string{"queues", "retention", "keep_headers"}
+
+type topicReply struct {
+	Name        string       `json:"name"`
+	ID          uint32       `json:"id"`
+	CreatedAt   string       `json:"created_at"`
+	Queues      int          `json:"queues"`
+	Retention   string       `json:"retention"`
+	KeepHeaders []string     `json:"keep_headers"`
+	Offsets     []queueReply `json:"offsets"`
+}
+
+type queueReply struct {
+	Queue       int    `json:"queue"`
+	FirstOffset uint64 `json:"first_offset"`
+	EndOffset   uint64 `json:"end_offset"`
+}
+
+type topicListReply struct {
+	Topics     []topicReply `json:"topics"`
+	NextCursor string       `json:"next_cursor,omitempty"`
+}
+
+func newTopicReply(t broker.Topic) topicReply {
+	offsets := make([]queueReply, len(t.Queues))
+	for i, q := range t.Queues {
+		offsets[i] = queueReply{Queue: i, FirstOffset: q.First, EndOffset: q.End}
+	}
+	return topicReply{
+		Name:        t.Name,
+		ID:          t.ID,
+		CreatedAt:   t.CreatedAt.UTC().Format(timeLayout),
+		Queues:      len(t.Queues),
+		Retention:   units.FormatDuration(t.Retention),
+		KeepHeaders: append([]string{}, t.KeepHeaders...),
+		Offsets:     offsets,
+	}
+}
+
+func (a *api) listTopics(c *call) error {
+	limit := c.query.count("limit", defaultLimit, broker.MaxLimit)
+	if c.query.err != nil {
+		return c.query.err
+	}
+	topics, more := a.Broker.Topics(c.query.text("cursor"), limit)
+	reply := topicListReply{Topics: []topicReply{}}
+	queues := 0
+	for _, t := range topics {
+		if queues += len(t.Queues); queues > maxListedQueues {
+			more = true
+			break
+		}
+		reply.Topics = append(reply.Topics, newTopicReply(t))
+	}
+	if more {
+		reply.NextCursor = reply.Topics[len(reply.Topics)-1].Name
+	}
+	c.render(reply)
+	return nil
+}
+
+func (a *api) getTopic(c *call) error {
+	topic, err := a.Broker.Topic(c.path("topic"))
+	if err != nil {
+		return err
+	}
+	c.render(newTopicReply(topic))
+	return nil
+}
+
+func (a *api) putTopic(c *call) error {
+	text, err := a.readText(c)
+	if err != nil {
+		return err
+	}
+	change, err := decodeTopicChange(text)
+	if err != nil {
+		return err
+	}
+	c.upload.release()
+	topic, err := a.Broker.PutTopic(c.r.Context(), c.path("topic"), change)
+	if err != nil {
+		return err
+	}
+	c.render(newTopicReply(topic))
+	return nil
+}
+
+func (a *api) deleteTopic(c *call) error {
+	if err := a.Broker.DeleteTopic(c.r.Context(), c.path("topic")); err != nil {
+		return err
+	}
+	c.start(http.StatusNoContent)
+	return nil
+}
+
+// decodeTopicChange reads an empty body as no change.
+func decodeTopicChange(text []byte) (broker.TopicChange, error) {
+	var change broker.TopicChange
+	d := decoder{data: text}
+	if d.atEnd() {
+		return change, nil
+	}
+	err := d.document(topicFields, func(field string) error {
+		switch field {
+		case "queues":
+			queues, err := d.integer(1, broker.MaxQueues)
+			change.Queues = &queues
+			return err
+		case "retention":
+			retention, err := d.duration()
+			change.Retention = &retention
+			return err
+		default:
+			names, err := d.texts(broker.MaxLimit)
+			change.KeepHeaders = &names
+			return err
+		}
+	})
+	return change, err
+}

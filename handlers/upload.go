@@ -1,0 +1,154 @@
+package handlers
+
+import (
+	"errors"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/keelmq/keelmq/internal/problem"
+	"github.com/keelmq/keelmq/internal/units"
+)
+
+// firstRead is the most that a body is charged before any of it has arrived.
+const firstRead = 8 << 10
+
+// upload is a request's body in memory.
+type upload struct {
+	budget *budget
+	share  share
+	buffer *buffer
+	whole  bool // all of the body has arrived
+}
+
+// bodyLimit is the size of the largest body that a route takes.
+type bodyLimit struct {
+	size    int64
+	code    problem.Code
+	setting string
+}
+
+func (a *api) messageLimit() bodyLimit {
+	return bodyLimit{a.limits.MessageSize, problem.MessageTooLarge, "KEELMQ_MAX_MESSAGE_SIZE"}
+}
+
+func (a *api) requestLimit() bodyLimit {
+	return bodyLimit{a.limits.RequestSize, problem.RequestTooLarge, "KEELMQ_MAX_REQUEST_SIZE"}
+}
+
+func (l bodyLimit) exceeded() error {
+	return problem.New(l.code, "the body is larger than the limit of %s (%d bytes); send less at once, or raise %s (small log files or a small pool lower it too)",
+		units.FormatSize(l.size), l.size, l.setting)
+}
+
+// readBody returns the request's body, which lives until the handler returns.
+func (a *api) readBody(c *call, limit bodyLimit) ([]byte, error) {
+	for _, encoding := range c.r.Header["Content-Encoding"] {
+		if encoding != "" && !strings.EqualFold(encoding, "identity") {
+			c.w.Header().Set("Accept-Encoding", "identity")
+			return nil, problem.New(problem.UnsupportedEncoding, "the Content-Encoding %s is not supported; send the body uncompressed", quote(encoding))
+		}
+	}
+	most := c.r.ContentLength
+	switch {
+	case most > limit.size:
+		return nil, limit.exceeded()
+	case most == 0:
+		return nil, nil
+	case most < 0:
+		most = limit.size + 1 // one byte more tells a body at the limit from one past it
+	}
+
+	u := &c.upload
+	u.budget = a.budget
+	if err := u.grow(min(int(most), firstRead)); err != nil {
+		return nil, err
+	}
+	if u.share.waited > 0 {
+		c.expectUpload(c.stall)
+	}
+	// Most bodies come with their headers, and need no more than this.
+	err := c.readSome(int(most))
+	if err == nil && !u.whole {
+		err = c.readRest(int(most))
+	}
+	if err != nil {
+		return nil, err
+	}
+	if int64(len(u.buffer.bytes)) > limit.size {
+		return nil, limit.exceeded()
+	}
+	return u.buffer.bytes, nil
+}
+
+// readRest reads until the body ends or has most bytes. It doubles the buffer
+// when that is full, so the charge is at most twice what has arrived.
+func (c *call) readRest(most int) error {
+	u := &c.upload
+	u.budget.watch(&u.share, func() { c.expectUpload(0) })
+	var err error
+	for mark := 0; err == nil && !u.whole && len(u.buffer.bytes) < most; {
+		arrived := len(u.buffer.bytes)
+		if arrived-mark >= smallBody {
+			mark = arrived
+			u.share.advanced.Store(clock())
+		}
+		if arrived == cap(u.buffer.bytes) {
+			if err = u.grow(min(2*arrived, most)); err != nil {
+				break
+			}
+		}
+		c.expectUpload(c.stall)
+		if u.share.evicted.Load() { // the deadline just set may have undone the eviction's
+			break
+		}
+		err = c.readSome(most)
+	}
+	u.budget.unwatch(&u.share)
+	if u.share.evicted.Load() {
+		c.expectUpload(0)
+		return problem.New(problem.RequestTimeout, "the body had all but stopped arriving after %d bytes, while other requests waited for its memory; send it again",
+			len(u.buffer.bytes))
+	}
+	return err
+}
+
+// readSome makes one read into the buffer's free room.
+func (c *call) readSome(most int) error {
+	b := c.upload.buffer
+	n, err := c.r.Body.Read(b.bytes[len(b.bytes):min(cap(b.bytes), most)])
+	b.bytes = b.bytes[:len(b.bytes)+n]
+	switch {
+	case errors.Is(err, io.EOF) || int64(len(b.bytes)) == c.r.ContentLength:
+		c.upload.whole = true
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		return problem.New(problem.RequestTimeout, "the body stopped arriving for %s after %d bytes; send it again",
+			units.FormatDuration(c.stall), len(b.bytes))
+	case err != nil:
+		return problem.Invalid("the body broke off after %d bytes (%v); send it again", len(b.bytes), err)
+	}
+	return nil
+}
+
+// grow moves the body to a buffer with room for n bytes.
+func (u *upload) grow(n int) error {
+	if err := u.budget.grow(&u.share, int64(bufferSize(n))); err != nil {
+		return err
+	}
+	next := newBuffer(n)
+	if u.buffer != nil {
+		next.bytes = append(next.bytes, u.buffer.bytes...)
+		u.buffer.release()
+	}
+	u.buffer = next
+	return nil
+}
+
+// release gives the body's memory back. It may be called again.
+func (u *upload) release() {
+	if u.buffer != nil {
+		u.buffer.release()
+		u.budget.release(&u.share)
+		u.buffer = nil
+	}
+}

@@ -1,0 +1,133 @@
+package handlers
+
+import (
+	"errors"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/keelmq/keelmq/internal/problem"
+)
+
+const mib = 1 << 20
+
+func withBudget(size int64, timeout time.Duration) setup {
+	return setup{api: func(a *api) { a.budget = newBudget(size, timeout) }}
+}
+
+func (n *node) awaitBudget(what string, reached func(*budget) bool) {
+	n.t.Helper()
+	b := n.api.budget
+	await(n.t, what, func() bool {
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		return reached(b)
+	})
+}
+
+func TestAnUploadIsChargedForWhatHasArrived(t *testing.T) {
+	n := start(t, withBudget(mib, patience))
+	for range 20 {
+		n.dial(postMessage, 4*mib).send("x")
+	}
+	n.awaitBudget("each holds one first read", func(b *budget) bool { return len(b.arriving) == 20 && b.used == 20*firstRead })
+	n.do(postMessage, strings.Repeat("x", mib/2)).want(http.StatusCreated)
+}
+
+func TestLargeUploadsDoNotDeadlock(t *testing.T) {
+	n := start(t, withBudget(mib/2, patience))
+	var uploads sync.WaitGroup
+	for range 8 {
+		uploads.Go(func() {
+			equal(t, "status", n.do(postMessage, strings.Repeat("x", mib)).StatusCode, http.StatusCreated)
+		})
+	}
+	uploads.Wait()
+}
+
+func TestASlowUploadGivesWayToOthers(t *testing.T) {
+	n := start(t, withBudget(mib, time.Second))
+	first := n.dial(postMessage, mib)
+	first.send(strings.Repeat("x", mib-1))
+	n.awaitBudget("the budget is full", func(b *budget) bool { return b.used == mib })
+	second := n.dial(postMessage, mib)
+	second.send(strings.Repeat("x", mib-1))
+	n.awaitBudget("the finisher's place is taken", func(b *budget) bool { return b.finisher != nil })
+
+	n.do(postMessage, "small").want(http.StatusCreated)
+	n.awaitBudget("a small publish has evicted nobody", func(b *budget) bool { return len(b.arriving) == 2 })
+
+	n.do(postMessage, strings.Repeat("y", mib)).want(http.StatusCreated)
+	equal(t, "messages stored", n.fetch("t", "tail=0").EndOffset, 2)
+	n.awaitBudget("a slow upload is evicted", func(b *budget) bool { return len(b.arriving) < 2 })
+}
+
+func TestAFullBudgetIsBusyUntilItClears(t *testing.T) {
+	n := start(t, withBudget(mib, 20*time.Millisecond))
+	var stored, finisher share // as of bodies that have arrived, and wait for the disk
+	must(t, n.api.budget.grow(&stored, mib))
+	must(t, n.api.budget.grow(&finisher, mib))
+
+	large := strings.Repeat("x", mib)
+	p := n.do(postMessage, large).wantProblem(http.StatusServiceUnavailable, problem.BrokerBusy, "1 MiB")
+	equal(t, "outcome", p.Outcome, problem.NotStored)
+	n.wantEmpty()
+
+	n.api.budget.release(&stored)
+	n.api.budget.release(&finisher)
+	n.do(postMessage, large).want(http.StatusCreated)
+}
+
+func TestAStalledOrBrokenUploadStoresNothing(t *testing.T) {
+	n := start(t, setup{api: func(a *api) { a.stall = 200 * time.Millisecond }})
+	silent, stalled, broken := n.dial(postMessage, 10), n.dial(postMessage, 10), n.dial(postMessage, 10)
+	stalled.send("12345")
+	broken.send("12345")
+	must(t, broken.Conn.(*net.TCPConn).CloseWrite())
+
+	silent.reply().wantProblem(http.StatusRequestTimeout, problem.RequestTimeout, "after 0 bytes")
+	stalled.reply().wantProblem(http.StatusRequestTimeout, problem.RequestTimeout, "after 5 bytes")
+	broken.reply().wantProblem(http.StatusBadRequest, problem.InvalidRequest, "broke off after 5 bytes")
+	n.wantEmpty()
+}
+
+func TestASteadyUploadMayOutlastTheStallTimeout(t *testing.T) {
+	const stall = 500 * time.Millisecond
+	n := start(t, setup{api: func(a *api) { a.stall = stall }})
+	upload, pace := n.dial(postMessage, 15), time.Tick(stall/10)
+	for range 15 {
+		<-pace
+		upload.send("x")
+	}
+	upload.reply().want(http.StatusCreated)
+}
+
+func TestAStalledReaderIsDropped(t *testing.T) {
+	n := start(t, setup{})
+	n.do(postMessage, strings.Repeat("\x01", 4*mib)).want(http.StatusCreated) // 24 MiB as JSON: more than sockets buffer
+
+	impatient := *n.api
+	impatient.stall = 50 * time.Millisecond
+	returned := make(chan struct{})
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		defer close(returned)
+		impatient.router().ServeHTTP(w, r)
+	}))
+	defer server.Close()
+	response, err := server.Client().Get(server.URL + "/v1/topics/t/messages")
+	must(t, err)
+	defer response.Body.Close()
+	select {
+	case <-returned:
+	case <-time.After(patience):
+		t.Fatal("the handler still waits for the reader")
+	}
+	if _, err := io.Copy(io.Discard, response.Body); !errors.Is(err, io.ErrUnexpectedEOF) {
+		t.Errorf("the rest of the reply ended with %v, not as cut short", err)
+	}
+}

@@ -1,0 +1,1083 @@
+openapi: 3.0.3
+info:
+  title: KeelMQ
+  version: "1"
+  description: |
+    A durable message broker, spoken to with plain HTTP.
+
+    **Requests.** An unknown or repeated query parameter or JSON field is a 400 that names it. A JSON body is read
+    whatever its `Content-Type`, as UTF-8 or, with a byte order mark, UTF-16. An optional field that is `null` counts as
+    absent. Durations are strings such as `250ms`, `30s` and `7d`. Numbers stay below 2^53. Every `GET` also answers `HEAD`.
+
+    **Replies** may gain fields. Times are RFC 3339, in UTC.
+
+    **Errors** are `application/problem+json` with a stable `code`, and a `detail` that names the cause. A failed write
+    adds `outcome`: `not_stored` means that it will never show up, and `unknown` that it may. Passing trouble is always a
+    503 with `Retry-After`. A path that does not exist is a 404 `NOT_FOUND`, and a method that it does not take is a 405
+    `METHOD_NOT_ALLOWED` with `Allow`.
+
+    **Slow clients.** An upload that sends nothing for 30 seconds gets a 408, as does one that has all but stopped while
+    other requests wait for its memory. A reader that takes less than 256 KiB of a reply in 30 seconds is dropped.
+
+    **Access.** The broker asks for no credentials. So unless `KEELMQ_ALLOW_ANONYMOUS` is true, it answers 403 to a `Host`
+    other than `localhost` or a loopback address, and to requests with `Forwarded` or `X-Forwarded-*` headers. A browser's
+    cross-origin requests always get 403. The health probes are exempt from all three rules.
+servers:
+  - url: /
+    description: The broker that serves this description.
+security: []
+tags:
+  - name: topics
+    description: A topic is a named set of queues.
+  - name: publish
+    description: Store messages.
+  - name: read
+    description: Read messages. Reading consumes nothing and keeps no state on the broker.
+  - name: operate
+    description: The store's state, and probes.
+
+paths:
+  /v1/topics:
+    get:
+      operationId: listTopics
+      tags: [topics]
+      summary: List topics
+      description: Topics come in order of name. A page also ends before it would pass 16,384 queues.
+      parameters:
+        - $ref: "#/components/parameters/Limit"
+        - name: cursor
+          in: query
+          description: The `next_cursor` of the page before.
+          schema: { type: string }
+      responses:
+        "200":
+          description: A page of topics.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/TopicList" }
+              examples:
+                typical: { $ref: "#/components/examples/TopicList" }
+        "400": { $ref: "#/components/responses/BadRequest" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "500": { $ref: "#/components/responses/InternalError" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+
+  /v1/topics/{topic}:
+    parameters:
+      - $ref: "#/components/parameters/TopicName"
+    put:
+      operationId: putTopic
+      tags: [topics]
+      summary: Create or change a topic
+      description: Creates the topic, or changes the fields given. Without a body it changes nothing. The reply waits for the flush.
+      requestBody:
+        content:
+          application/json:
+            schema: { $ref: "#/components/schemas/TopicSettings" }
+            example: { queues: 2, retention: 1d, keep_headers: [X-GitHub-*] }
+      responses:
+        "200":
+          description: The topic as it is now.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Topic" }
+              examples:
+                typical: { $ref: "#/components/examples/Topic" }
+        "400": { $ref: "#/components/responses/BadRequest" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "408": { $ref: "#/components/responses/RequestTimeout" }
+        "409": { $ref: "#/components/responses/Conflict" }
+        "413": { $ref: "#/components/responses/TooLarge" }
+        "415": { $ref: "#/components/responses/UnsupportedEncoding" }
+        "500": { $ref: "#/components/responses/InternalError" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+    get:
+      operationId: getTopic
+      tags: [topics]
+      summary: Get a topic
+      description: The topic's settings, and the offsets of each queue.
+      responses:
+        "200":
+          description: The topic.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Topic" }
+              examples:
+                typical: { $ref: "#/components/examples/Topic" }
+        "400": { $ref: "#/components/responses/BadRequest" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        "500": { $ref: "#/components/responses/InternalError" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+    delete:
+      operationId: deleteTopic
+      tags: [topics]
+      summary: Delete a topic and its messages
+      description: A topic that is made again under the same name has a new `id` and starts empty.
+      responses:
+        "204":
+          description: The topic is gone, durably.
+        "400": { $ref: "#/components/responses/BadRequest" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        "408": { $ref: "#/components/responses/RequestTimeout" }
+        "500": { $ref: "#/components/responses/InternalError" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+
+  /v1/topics/{topic}/messages:
+    parameters:
+      - $ref: "#/components/parameters/TopicName"
+    post:
+      operationId: publish
+      tags: [publish]
+      summary: Publish one message
+      description: |
+        The body is the message. It is stored byte for byte with its `Content-Type`, whatever that is, and may be empty.
+        Its limit is `KEELMQ_MAX_MESSAGE_SIZE`, 4 MiB by default. The first publish creates the topic with one queue,
+        unless `KEELMQ_AUTO_CREATE` is false. With neither `key` nor `queue`, the queues take turns.
+
+        These request headers are kept, with lower-cased names and up to 32 KiB in all: `Msg-*` (without the prefix),
+        `ce-*`, `traceparent`, `tracestate` and the topic's `keep_headers`. `Authorization`, `Proxy-Authorization` and
+        `Cookie` never are.
+      parameters:
+        - name: key
+          in: query
+          description: Messages with the same key go to the same queue. At most 1 KiB; not together with `queue`.
+          schema: { type: string, maxLength: 1024 }
+          example: o-42
+        - name: tag
+          in: query
+          description: A label that readers can filter by. At most 127 bytes, without a comma or spaces around it.
+          schema: { type: string, maxLength: 127 }
+          example: paid
+        - name: queue
+          in: query
+          description: The queue to publish to.
+          schema: { type: integer, minimum: 0, maximum: 1023 }
+        - $ref: "#/components/parameters/Timeout"
+        - $ref: "#/components/parameters/Durable"
+      requestBody:
+        content:
+          application/octet-stream:
+            schema: { type: string, format: binary }
+            example: '{"paid":true}'
+      responses:
+        "201":
+          description: The message is stored.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Published" }
+              examples:
+                typical: { $ref: "#/components/examples/Published" }
+        "400": { $ref: "#/components/responses/BadRequest" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        "408": { $ref: "#/components/responses/RequestTimeout" }
+        "409": { $ref: "#/components/responses/Conflict" }
+        "413": { $ref: "#/components/responses/TooLarge" }
+        "415": { $ref: "#/components/responses/UnsupportedEncoding" }
+        "500": { $ref: "#/components/responses/InternalError" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+    get:
+      operationId: fetch
+      tags: [read]
+      summary: Fetch messages
+      description: Starts at `offset`, or `tail` messages before the end, or else at the first message. Go on from `next_offset`.
+      parameters:
+        - $ref: "#/components/parameters/ReadQueue"
+        - name: offset
+          in: query
+          description: The offset to start at.
+          schema: { type: integer, format: int64, minimum: 0, maximum: 9007199254740991 }
+          example: 17
+        - name: tail
+          in: query
+          description: Start this many messages before the end. Not together with `offset`.
+          schema: { type: integer, minimum: 0, maximum: 1000 }
+        - $ref: "#/components/parameters/Limit"
+        - name: max_bytes
+          in: query
+          description: The most bytes of messages to return. The first message is returned even if it is larger.
+          schema: { type: integer, minimum: 1, maximum: 33554432, default: 4194304 }
+        - name: tag
+          in: query
+          description: Return only messages with one of these tags, separated by commas.
+          schema: { type: string }
+          example: paid,shipped
+      responses:
+        "200":
+          description: A page of messages, which may be empty.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Page" }
+              examples:
+                typical: { $ref: "#/components/examples/Page" }
+        "400": { $ref: "#/components/responses/BadRequest" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        "410": { $ref: "#/components/responses/Gone" }
+        "416": { $ref: "#/components/responses/OffsetOverflow" }
+        "500": { $ref: "#/components/responses/InternalError" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+
+  /v1/topics/{topic}/batch:
+    parameters:
+      - $ref: "#/components/parameters/TopicName"
+    post:
+      operationId: publishBatch
+      tags: [publish]
+      summary: Publish several messages, all or nothing
+      description: |
+        A batch is whole or absent, also after a crash. The request's limit is `KEELMQ_MAX_REQUEST_SIZE`, 32 MiB by
+        default. Text is never altered: a string with broken UTF-8 or half a surrogate pair is refused.
+      parameters:
+        - $ref: "#/components/parameters/Timeout"
+        - $ref: "#/components/parameters/Durable"
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: { $ref: "#/components/schemas/Batch" }
+            example:
+              messages:
+                - { body: '{"paid":true}', key: o-42, content_type: application/json }
+                - { body: /wD+, encoding: base64, tag: scan, headers: { source: dock-3 } }
+      responses:
+        "201":
+          description: All messages are stored.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/PublishedBatch" }
+              examples:
+                typical: { $ref: "#/components/examples/PublishedBatch" }
+        "400": { $ref: "#/components/responses/BadRequest" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        "408": { $ref: "#/components/responses/RequestTimeout" }
+        "409": { $ref: "#/components/responses/Conflict" }
+        "413": { $ref: "#/components/responses/TooLarge" }
+        "415": { $ref: "#/components/responses/UnsupportedEncoding" }
+        "500": { $ref: "#/components/responses/InternalError" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+
+  /v1/topics/{topic}/messages/{offset}:
+    parameters:
+      - $ref: "#/components/parameters/TopicName"
+      - $ref: "#/components/parameters/MessageOffset"
+    get:
+      operationId: getMessage
+      tags: [read]
+      summary: Get one message
+      description: The message in the form that a fetch gives it.
+      parameters:
+        - $ref: "#/components/parameters/ReadQueue"
+      responses:
+        "200":
+          description: The message.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Message" }
+              examples:
+                typical: { $ref: "#/components/examples/Message" }
+        "400": { $ref: "#/components/responses/BadRequest" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        "410": { $ref: "#/components/responses/Gone" }
+        "416": { $ref: "#/components/responses/OffsetOverflow" }
+        "500": { $ref: "#/components/responses/InternalError" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+
+  /v1/topics/{topic}/messages/{offset}/body:
+    parameters:
+      - $ref: "#/components/parameters/TopicName"
+      - $ref: "#/components/parameters/MessageOffset"
+    get:
+      operationId: getMessageBody
+      tags: [read]
+      summary: Get one message's exact bytes
+      description: The reply has the `Content-Type` that the message was published with, and headers that keep a browser from running it.
+      parameters:
+        - $ref: "#/components/parameters/ReadQueue"
+      responses:
+        "200":
+          description: The body.
+          content:
+            application/octet-stream:
+              schema: { type: string, format: binary }
+              example: '{"paid":true}'
+        "400": { $ref: "#/components/responses/BadRequest" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        "410": { $ref: "#/components/responses/Gone" }
+        "416": { $ref: "#/components/responses/OffsetOverflow" }
+        "500": { $ref: "#/components/responses/InternalError" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+
+  /v1/store:
+    get:
+      operationId: getStore
+      tags: [operate]
+      summary: Get the state of the store
+      description: How far the commit log is written, committed and flushed, as a whole and in each file.
+      responses:
+        "200":
+          description: The state of the store.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Store" }
+              examples:
+                typical: { $ref: "#/components/examples/Store" }
+        "400": { $ref: "#/components/responses/BadRequest" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "500": { $ref: "#/components/responses/InternalError" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+
+  /v1/store/flush:
+    post:
+      operationId: flushStore
+      tags: [operate]
+      summary: Flush now
+      description: Waits, for at most `KEELMQ_SYNC_FLUSH_TIMEOUT`, until all that was written before the request is on disk.
+      responses:
+        "200":
+          description: The state of the store after the flush.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Store" }
+              examples:
+                typical: { $ref: "#/components/examples/Store" }
+        "400": { $ref: "#/components/responses/BadRequest" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "408": { $ref: "#/components/responses/RequestTimeout" }
+        "500": { $ref: "#/components/responses/InternalError" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+
+  /healthz:
+    get:
+      operationId: getHealth
+      tags: [operate]
+      summary: Check that the process lives
+      description: Passes during recovery too.
+      responses:
+        "200":
+          description: The process lives.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Probe" }
+              example: { status: ok }
+        "400": { $ref: "#/components/responses/BadRequest" }
+
+  /readyz:
+    get:
+      operationId: getReadiness
+      tags: [operate]
+      summary: Check that the broker serves requests
+      description: Fails during recovery and shutdown. A full or failed disk fails it only with `writes=true`, since reads go on.
+      parameters:
+        - name: writes
+          in: query
+          description: Also check that the broker takes messages.
+          schema: { type: boolean, default: false }
+      responses:
+        "200":
+          description: The broker is ready.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Probe" }
+              example: { status: ready }
+        "400": { $ref: "#/components/responses/BadRequest" }
+        "500": { $ref: "#/components/responses/InternalError" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+
+  /openapi.yaml:
+    get:
+      operationId: getDescription
+      tags: [operate]
+      summary: Get this description
+      description: The reply's type is `application/yaml`.
+      responses:
+        "200":
+          description: The API description.
+          content:
+            application/octet-stream:
+              schema: { type: string, format: binary }
+              example: "openapi: 3.0.3"
+        "400": { $ref: "#/components/responses/BadRequest" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+
+components:
+  parameters:
+    TopicName:
+      name: topic
+      in: path
+      required: true
+      description: 1 to 127 of `A-Z a-z 0-9 . _ -`, starting with a letter or digit.
+      schema: { type: string, pattern: "^[A-Za-z0-9][A-Za-z0-9._-]{0,126}$" }
+      example: orders
+    MessageOffset:
+      name: offset
+      in: path
+      required: true
+      description: The message's number in its queue.
+      schema: { type: integer, format: int64, minimum: 0, maximum: 9007199254740991 }
+      example: 17
+    ReadQueue:
+      name: queue
+      in: query
+      description: The queue to read. Needed if the topic has several.
+      schema: { type: integer, minimum: 0, maximum: 1023 }
+    Limit:
+      name: limit
+      in: query
+      description: The most entries to return.
+      schema: { type: integer, minimum: 1, maximum: 1000, default: 100 }
+    Timeout:
+      name: timeout
+      in: query
+      description: How long to wait for the flush, more than 0 and at most `60s`. The default is `KEELMQ_SYNC_FLUSH_TIMEOUT`.
+      schema: { type: string }
+      example: 2s
+    Durable:
+      name: durable
+      in: query
+      description: Whether the reply waits for the flush. By default it does under `SYNC_FLUSH`, and not under `ASYNC_FLUSH`.
+      schema: { type: boolean }
+
+  schemas:
+    TopicSettings:
+      type: object
+      description: The settings to change. The others stay as they are.
+      additionalProperties: false
+      properties:
+        queues:
+          type: integer
+          minimum: 1
+          maximum: 1024
+          description: The number of queues, 1 for a new topic. It may only grow.
+        retention:
+          type: string
+          description: How long messages are kept, at most the broker's `KEELMQ_RETENTION`. `0` means the broker's.
+        keep_headers:
+          type: array
+          items: { type: string }
+          description: More request headers to store with each message. At most 32 names, each of which may end in `*`.
+    Topic:
+      type: object
+      description: A named set of queues.
+      required: [name, id, created_at, queues, retention, keep_headers, offsets]
+      properties:
+        name:
+          type: string
+          description: The topic's name.
+        id:
+          type: integer
+          format: int64
+          description: Differs from that of any earlier topic of the same name.
+        created_at:
+          type: string
+          format: date-time
+          description: When the topic was made.
+        queues:
+          type: integer
+          description: The number of queues.
+        retention:
+          type: string
+          description: The retention in force.
+        keep_headers:
+          type: array
+          items: { type: string }
+        offsets:
+          type: array
+          items: { $ref: "#/components/schemas/QueueOffsets" }
+    QueueOffsets:
+      type: object
+      description: The messages that one queue holds.
+      required: [queue, first_offset, end_offset]
+      properties:
+        queue:
+          type: integer
+          description: The queue's number in its topic, from 0.
+        first_offset:
+          type: integer
+          format: int64
+          description: The oldest offset that is still kept.
+        end_offset:
+          type: integer
+          format: int64
+          description: The offset after the last message that can be read.
+    TopicList:
+      type: object
+      description: A page of topics.
+      required: [topics]
+      properties:
+        topics:
+          type: array
+          items: { $ref: "#/components/schemas/Topic" }
+        next_cursor:
+          type: string
+          description: Present while there is more.
+    Batch:
+      type: object
+      description: Messages to store together.
+      additionalProperties: false
+      required: [messages]
+      properties:
+        messages:
+          type: array
+          minItems: 1
+          maxItems: 10000
+          items: { $ref: "#/components/schemas/BatchMessage" }
+    BatchMessage:
+      type: object
+      description: One message of a batch.
+      additionalProperties: false
+      required: [body]
+      properties:
+        body:
+          type: string
+          description: The text, or base64 if `encoding` says so. It may be empty.
+        encoding:
+          type: string
+          description: "`utf8`, the default, or `base64`."
+        key:
+          type: string
+          maxLength: 1024
+          description: Messages with the same key go to the same queue. At most 1 KiB; not together with `queue`.
+        tag:
+          type: string
+          maxLength: 127
+          description: A label that readers can filter by. At most 127 bytes, without a comma or spaces around it.
+        queue:
+          type: integer
+          minimum: 0
+          maximum: 1023
+          description: The queue to publish to.
+        headers:
+          type: object
+          additionalProperties: { type: string }
+          description: Stored with lower-cased names, up to 1,000 and 32 KiB in all. `Authorization`, `Proxy-Authorization` and `Cookie` are refused.
+        content_type:
+          type: string
+          description: The body's media type, at most 1 KiB.
+    Published:
+      type: object
+      description: Where a message was stored.
+      required: [topic, queue, offset, durable, duplicate]
+      properties:
+        topic:
+          type: string
+          description: The topic's name.
+        queue:
+          type: integer
+          description: The queue's number in its topic, from 0.
+        offset:
+          type: integer
+          format: int64
+          description: The message's number in its queue, from 0.
+        durable:
+          type: boolean
+          description: True only if a flush has proven the write to be on disk.
+        duplicate:
+          type: boolean
+          description: True if the request repeated an earlier one, and stored nothing new.
+    PublishedBatch:
+      type: object
+      description: Where the messages of a batch were stored, in the request's order.
+      required: [durable, duplicate, results]
+      properties:
+        durable:
+          type: boolean
+          description: True only if a flush has proven the write to be on disk.
+        duplicate:
+          type: boolean
+          description: True if the request repeated an earlier one, and stored nothing new.
+        results:
+          type: array
+          items: { $ref: "#/components/schemas/Place" }
+    Place:
+      type: object
+      description: A message's place in its topic.
+      required: [queue, offset]
+      properties:
+        queue:
+          type: integer
+          description: The queue's number in its topic, from 0.
+        offset:
+          type: integer
+          format: int64
+          description: The message's number in its queue, from 0.
+    Message:
+      type: object
+      description: A stored message.
+      required: [topic, queue, offset, key, tag, headers, content_type, stored_at, encoding, body]
+      properties:
+        topic:
+          type: string
+          description: The topic's name.
+        queue:
+          type: integer
+          description: The queue's number in its topic, from 0.
+        offset:
+          type: integer
+          format: int64
+          description: The message's number in its queue, from 0.
+        key:
+          type: string
+          description: Empty if there is none.
+        tag:
+          type: string
+          description: Empty if there is none.
+        headers:
+          type: object
+          additionalProperties: { type: string }
+        content_type:
+          type: string
+          description: Empty if there is none.
+        stored_at:
+          type: string
+          format: date-time
+          description: When the broker took it. This never goes backwards.
+        encoding:
+          type: string
+          description: "`utf8` if the body is valid UTF-8, else `base64`."
+        body:
+          type: string
+          description: The text itself, or the bytes in base64.
+    Page:
+      type: object
+      description: Messages of one queue, in order.
+      required: [messages, next_offset, first_offset, flushed_offset, end_offset]
+      properties:
+        messages:
+          type: array
+          items: { $ref: "#/components/schemas/Message" }
+        next_offset:
+          type: integer
+          format: int64
+          description: Where the next fetch starts. It moves past messages that a filter left out.
+        first_offset:
+          type: integer
+          format: int64
+          description: The oldest offset that is still kept.
+        flushed_offset:
+          type: integer
+          format: int64
+          description: Messages below this offset are on disk.
+        end_offset:
+          type: integer
+          format: int64
+          description: The offset after the last message that can be read.
+    Store:
+      type: object
+      description: A position is a byte address in the commit log. Always flushed <= committed <= wrote.
+      required: [flush_disk_type, transient_pool, wrote_position, committed_position, flushed_position, dispatched_position, checkpoint, flush, busy_refusals, files]
+      properties:
+        flush_disk_type:
+          type: string
+          description: "`SYNC_FLUSH` or `ASYNC_FLUSH`."
+        transient_pool: { $ref: "#/components/schemas/TransientPool" }
+        wrote_position:
+          type: integer
+          format: int64
+          description: How far the log is appended, in memory.
+        committed_position:
+          type: integer
+          format: int64
+          description: How far it is handed to the page cache.
+        flushed_position:
+          type: integer
+          format: int64
+          description: How far it is proven on disk.
+        dispatched_position:
+          type: integer
+          format: int64
+          description: How far readers see it.
+        checkpoint: { $ref: "#/components/schemas/Checkpoint" }
+        flush: { $ref: "#/components/schemas/FlushStatistics" }
+        busy_refusals:
+          type: integer
+          format: int64
+          description: Writes that the store refused with `BROKER_BUSY` since the start.
+        refusal: { $ref: "#/components/schemas/Refusal" }
+        files:
+          type: array
+          items: { $ref: "#/components/schemas/LogFile" }
+    TransientPool:
+      type: object
+      description: The buffers that appends go to before they are committed.
+      required: [enabled, size, free]
+      properties:
+        enabled:
+          type: boolean
+          description: If false, appends go straight into the mapped file.
+        size:
+          type: integer
+          format: int64
+          description: Bytes in all.
+        free:
+          type: integer
+          format: int64
+          description: Bytes not in use.
+    Checkpoint:
+      type: object
+      description: Where a restart begins to replay the log.
+      required: [position]
+      properties:
+        position:
+          type: integer
+          format: int64
+          description: The log and its indexes are on disk up to here.
+        time:
+          type: string
+          format: date-time
+          description: Absent if there is no checkpoint yet.
+    FlushStatistics:
+      type: object
+      description: Counted since the start.
+      required: [flushes, commits, groups, requests, timeouts, slow, last_group_size, max_group_size, last_latency_seconds, p50_latency_seconds, p99_latency_seconds, max_latency_seconds]
+      properties:
+        flushes:
+          type: integer
+          format: int64
+          description: Flushes of the log.
+        commits:
+          type: integer
+          format: int64
+          description: Commits from the pool to the page cache.
+        groups:
+          type: integer
+          format: int64
+          description: Flushes that requests waited for.
+        requests:
+          type: integer
+          format: int64
+          description: Requests in those groups.
+        timeouts:
+          type: integer
+          format: int64
+          description: Requests whose wait ran out.
+        slow:
+          type: integer
+          format: int64
+          description: Commits and flushes that took over 500 ms.
+        last_group_size:
+          type: integer
+          description: Requests in the last group.
+        max_group_size:
+          type: integer
+          description: Requests in the largest group.
+        last_latency_seconds:
+          type: number
+          format: double
+          description: How long the last flush took.
+        p50_latency_seconds:
+          type: number
+          format: double
+          description: The median, estimated from a histogram.
+        p99_latency_seconds:
+          type: number
+          format: double
+          description: The 99th percentile, estimated from a histogram.
+        max_latency_seconds:
+          type: number
+          format: double
+          description: How long the slowest flush took.
+    Refusal:
+      type: object
+      description: Why messages are refused now. Absent while they are taken.
+      required: [code, detail]
+      properties:
+        code:
+          type: string
+          description: The error code that a publish gets.
+        detail:
+          type: string
+          description: The cause.
+    LogFile:
+      type: object
+      description: One file of the commit log.
+      required: [name, start_position, size, wrote, committed, flushed]
+      properties:
+        name:
+          type: string
+          description: Its first position, in 20 digits.
+        start_position:
+          type: integer
+          format: int64
+          description: Its first position.
+        size:
+          type: integer
+          format: int64
+          description: Its size in bytes.
+        wrote:
+          type: integer
+          format: int64
+          description: Bytes appended, from its start.
+        committed:
+          type: integer
+          format: int64
+          description: Bytes handed to the page cache, from its start.
+        flushed:
+          type: integer
+          format: int64
+          description: Bytes proven on disk, from its start.
+    Probe:
+      type: object
+      description: A probe that passed.
+      required: [status]
+      properties:
+        status:
+          type: string
+          description: "`ok` or `ready`."
+    Problem:
+      type: object
+      description: An error, in the form of RFC 9457.
+      required: [title, status, code, detail]
+      properties:
+        title:
+          type: string
+          description: The name of the HTTP status.
+        status:
+          type: integer
+          description: The HTTP status.
+        code:
+          type: string
+          description: The stable name of the failure. There may be more in future.
+        detail:
+          type: string
+          description: The cause and what to do, for people.
+        outcome:
+          type: string
+          description: On a failed write, `not_stored` (it will never show up) or `unknown` (it may).
+        queue:
+          type: integer
+          description: With `FLUSH_DISK_TIMEOUT`, the provisional queue.
+        offset:
+          type: integer
+          format: int64
+          description: With `FLUSH_DISK_TIMEOUT`, the provisional offset.
+        first_offset:
+          type: integer
+          format: int64
+          description: With `OFFSET_TOO_SMALL`, the oldest offset that is still kept.
+        end_offset:
+          type: integer
+          format: int64
+          description: With `OFFSET_OVERFLOW`, the end of the queue.
+        next_offset:
+          type: integer
+          format: int64
+          description: With `DATA_CORRUPT`, where reading can go on.
+
+  responses:
+    BadRequest:
+      description: "`INVALID_REQUEST`: a bad name, parameter or body."
+      content:
+        application/problem+json:
+          schema: { $ref: "#/components/schemas/Problem" }
+          example:
+            title: Bad Request
+            status: 400
+            code: INVALID_REQUEST
+            detail: query parameter "limit" must be a whole number from 1 to 1000, not "0"
+    Forbidden:
+      description: "`FORBIDDEN`: another host name, a proxy, or a page of another origin."
+      content:
+        application/problem+json:
+          schema: { $ref: "#/components/schemas/Problem" }
+          example:
+            title: Forbidden
+            status: 403
+            code: FORBIDDEN
+            detail: a page of another origin may not use this broker from a browser; call it from a server instead
+    NotFound:
+      description: "`TOPIC_NOT_FOUND` or `MESSAGE_NOT_FOUND`."
+      content:
+        application/problem+json:
+          schema: { $ref: "#/components/schemas/Problem" }
+          example:
+            title: Not Found
+            status: 404
+            code: TOPIC_NOT_FOUND
+            detail: there is no topic "orders"
+    RequestTimeout:
+      description: "`REQUEST_TIMEOUT`: the upload stalled, or the client closed its side before the reply."
+      content:
+        application/problem+json:
+          schema: { $ref: "#/components/schemas/Problem" }
+          example:
+            title: Request Timeout
+            status: 408
+            code: REQUEST_TIMEOUT
+            detail: the body stopped arriving for 30s after 512 bytes; send it again
+            outcome: not_stored
+    Conflict:
+      description: "`CONFLICT`: the request does not fit the state of the broker."
+      content:
+        application/problem+json:
+          schema: { $ref: "#/components/schemas/Problem" }
+          example:
+            title: Conflict
+            status: 409
+            code: CONFLICT
+            detail: the topic has 4 queues, and their number may only grow
+            outcome: not_stored
+    Gone:
+      description: "`OFFSET_TOO_SMALL`: the message has expired."
+      content:
+        application/problem+json:
+          schema: { $ref: "#/components/schemas/Problem" }
+          example:
+            title: Gone
+            status: 410
+            code: OFFSET_TOO_SMALL
+            detail: offset 17 has expired; the first is 5000
+            first_offset: 5000
+    TooLarge:
+      description: "`MESSAGE_TOO_LARGE` or `REQUEST_TOO_LARGE`, naming the limit."
+      content:
+        application/problem+json:
+          schema: { $ref: "#/components/schemas/Problem" }
+          example:
+            title: Request Entity Too Large
+            status: 413
+            code: MESSAGE_TOO_LARGE
+            detail: the body is larger than the limit of 4 MiB (4194304 bytes); send less at once, or raise KEELMQ_MAX_MESSAGE_SIZE (small log files or a small pool lower it too)
+            outcome: not_stored
+    UnsupportedEncoding:
+      description: "`UNSUPPORTED_ENCODING`: a `Content-Encoding` other than `identity`."
+      content:
+        application/problem+json:
+          schema: { $ref: "#/components/schemas/Problem" }
+          example:
+            title: Unsupported Media Type
+            status: 415
+            code: UNSUPPORTED_ENCODING
+            detail: the Content-Encoding "br" is not supported; send the body uncompressed
+            outcome: not_stored
+    OffsetOverflow:
+      description: "`OFFSET_OVERFLOW`: the offset is past any that was handed out."
+      content:
+        application/problem+json:
+          schema: { $ref: "#/components/schemas/Problem" }
+          example:
+            title: Requested Range Not Satisfiable
+            status: 416
+            code: OFFSET_OVERFLOW
+            detail: offset 99 is past the end of the queue, 18
+            end_offset: 18
+    InternalError:
+      description: "`DATA_CORRUPT`, with the `next_offset` that can be read, or `INTERNAL_ERROR`."
+      content:
+        application/problem+json:
+          schema: { $ref: "#/components/schemas/Problem" }
+          example:
+            title: Internal Server Error
+            status: 500
+            code: DATA_CORRUPT
+            detail: the message at offset 17 fails its checksum
+            next_offset: 18
+    Unavailable:
+      description: "`FLUSH_DISK_TIMEOUT`, `BROKER_BUSY`, `DISK_FULL`, `STORE_FAILED` or `SHUTTING_DOWN`."
+      headers:
+        Retry-After:
+          description: Seconds to wait before trying again.
+          required: true
+          schema: { type: integer }
+      content:
+        application/problem+json:
+          schema: { $ref: "#/components/schemas/Problem" }
+          example:
+            title: Service Unavailable
+            status: 503
+            code: FLUSH_DISK_TIMEOUT
+            detail: the flush did not finish within 200ms; the message may still be stored
+            outcome: unknown
+            queue: 0
+            offset: 17
+
+  examples:
+    Topic:
+      value:
+        name: orders
+        id: 1
+        created_at: "2026-03-01T02:00:00.000Z"
+        queues: 2
+        retention: 1d
+        keep_headers: [x-github-*]
+        offsets:
+          - { queue: 0, first_offset: 0, end_offset: 18 }
+          - { queue: 1, first_offset: 0, end_offset: 11 }
+    TopicList:
+      value:
+        topics:
+          - name: orders
+            id: 1
+            created_at: "2026-03-01T02:00:00.000Z"
+            queues: 1
+            retention: 7d
+            keep_headers: []
+            offsets: [{ queue: 0, first_offset: 0, end_offset: 18 }]
+        next_cursor: orders
+    Published:
+      value: { topic: orders, queue: 0, offset: 17, durable: true, duplicate: false }
+    PublishedBatch:
+      value:
+        durable: true
+        duplicate: false
+        results: [{ queue: 0, offset: 18 }, { queue: 0, offset: 19 }]
+    Message:
+      value:
+        topic: orders
+        queue: 0
+        offset: 17
+        key: o-42
+        tag: ""
+        headers: {}
+        content_type: application/json
+        stored_at: "2026-03-01T02:10:00.123Z"
+        encoding: utf8
+        body: '{"paid":true}'
+    Page:
+      value:
+        messages:
+          - topic: orders
+            queue: 0
+            offset: 17
+            key: o-42
+            tag: ""
+            headers: {}
+            content_type: application/json
+            stored_at: "2026-03-01T02:10:00.123Z"
+            encoding: utf8
+            body: '{"paid":true}'
+        next_offset: 18
+        first_offset: 0
+        flushed_offset: 18
+        end_offset: 18
+    Store:
+      value:
+        flush_disk_type: SYNC_FLUSH
+        transient_pool: { enabled: true, size: 134217728, free: 133169152 }
+        wrote_position: 9216
+        committed_position: 8192
+        flushed_position: 8192
+        dispatched_position: 8192
+        checkpoint: { position: 4096, time: "2026-03-01T02:09:58.000Z" }
+        flush:
+          flushes: 12
+          commits: 12
+          groups: 11
+          requests: 18
+          timeouts: 0
+          slow: 0
+          last_group_size: 1
+          max_group_size: 4
+          last_latency_seconds: 0.0004
+          p50_latency_seconds: 0.0004
+          p99_latency_seconds: 0.0011
+          max_latency_seconds: 0.0012
+        busy_refusals: 0
+        files:
+          - { name: "00000000000000000000", start_position: 0, size: 1073741824, wrote: 9216, committed: 8192, flushed: 8192 }
