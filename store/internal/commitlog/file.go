@@ -90,13 +90,15 @@ func (f *file) eachData(from, to Position, overlap int64, visit func(at Position
 		return err
 	}
 	defer f.release()
+	f.handle.ReadAhead(false) // what is read ahead counts as data the next time
+	defer f.handle.ReadAhead(true)
 	const step = scanWindow / 2
 	buf := windows.Get().(*[scanWindow]byte)
 	defer windows.Put(buf)
-	for at, limit := f.offset(from), f.offset(to); at < limit; {
-		start, end := f.handle.NextData(at, limit)
-		for at = start; at < end; at = min(at+step, end) {
-			data := buf[:min(min(at+step, end)+overlap, limit)-at]
+	limit := f.offset(to)
+	for _, r := range f.handle.DataRanges(f.offset(from), limit) {
+		for at := r.Start; at < r.End; at += step {
+			data := buf[:min(min(at+step, r.End)+overlap, limit)-at]
 			if err := f.handle.Read(data, at); err != nil {
 				return err
 			}

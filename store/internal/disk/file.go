@@ -97,21 +97,28 @@ func (f *File) Truncate(size int64) error {
 	return f.do("truncate", func() error { return f.os.Truncate(size) })
 }
 
-// NextData returns the first range at or after from, and before to, that may
-// hold more than zeros. It is empty if there is none. Blocks that are allocated
-// but were never written count as zeros, so a scan skips them for free.
-func (f *File) NextData(from, to int64) (start, end int64) {
-	start, err := unix.Seek(f.fd, from, unix.SEEK_DATA)
-	if errors.Is(err, unix.ENXIO) {
-		return to, to
+// Range is the offsets [Start, End) of a file.
+type Range struct{ Start, End int64 }
+
+// DataRanges returns the parts of [from, to) that may hold more than zeros.
+// Blocks that are allocated but were never written are left out, unless they
+// are in the page cache. So all ranges are found before any is read: reading
+// one can bring in the next, and so on through the whole file.
+func (f *File) DataRanges(from, to int64) (ranges []Range) {
+	for from < to {
+		start, err := unix.Seek(f.fd, from, unix.SEEK_DATA)
+		if errors.Is(err, unix.ENXIO) || err == nil && start >= to {
+			break
+		}
+		if err != nil {
+			return append(ranges, Range{from, to})
+		}
+		if from, err = unix.Seek(f.fd, start, unix.SEEK_HOLE); err != nil || from <= start {
+			from = to
+		}
+		ranges = append(ranges, Range{start, min(from, to)})
 	}
-	if err != nil {
-		return from, to
-	}
-	if end, err = unix.Seek(f.fd, start, unix.SEEK_HOLE); err != nil {
-		end = to
-	}
-	return min(start, to), min(end, to)
+	return ranges
 }
 
 // ErrLocked says that another process holds a lock.
