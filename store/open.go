@@ -52,7 +52,7 @@ func open(opts Options, state State, readOnly bool) (*Store, error) {
 	}
 	if err == nil {
 		s.log, err = commitlog.Open(commitlog.Options{
-			Dir: dir, FileSize: opts.FileSize, PoolSize: opts.PoolSize, ReadOnly: readOnly, Disk: s.disk,
+			Dir: dir, FileSize: opts.FileSize, PoolSize: opts.PoolSize, ReadOnly: readOnly, Disk: s.disk, Log: opts.Log,
 		})
 	}
 	if err != nil {

@@ -21,6 +21,11 @@ func (l *Log) Commit() error {
 			return l.Fail(err)
 		}
 	}
+	if len(l.spans) > 0 {
+		if err := l.warm(l.spans[len(l.spans)-1].file, wrote); err != nil {
+			return l.Fail(err)
+		}
+	}
 	l.committed.Store(int64(wrote))
 
 	l.mu.Lock()
@@ -45,6 +50,7 @@ func (l *Log) Flush() error {
 		}
 	}
 	l.flushed.Store(int64(committed))
+	l.lastFlush.Store(int64(committed - flushed))
 	for _, f := range files {
 		if f.end <= committed {
 			f.handle.ReadAhead(true)

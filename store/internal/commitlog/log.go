@@ -9,6 +9,8 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/rs/zerolog"
+
 	"github.com/keelmq/keelmq/store/internal/disk"
 )
 
@@ -19,6 +21,7 @@ type Options struct {
 	PoolSize int64 // 0: append into the mapping
 	ReadOnly bool
 	Disk     disk.Disk
+	Log      zerolog.Logger
 }
 
 // Mark is a place between two frames, with what a scan must know to go on from
@@ -65,8 +68,10 @@ type Log struct {
 
 	commitMu sync.Mutex
 	spans    []span
+	warmed   Position // how far zeros were written ahead
 
-	flushMu sync.Mutex
+	flushMu   sync.Mutex
+	lastFlush atomic.Int64 // its size in bytes
 
 	preparing sync.WaitGroup
 }
@@ -149,7 +154,9 @@ func (l *Log) Failure() error {
 
 // Fail stops the log for good, and returns the first cause.
 func (l *Log) Fail(cause error) error {
-	l.failure.CompareAndSwap(nil, new(fmt.Errorf("%w: %w", ErrFailed, cause)))
+	if l.failure.CompareAndSwap(nil, new(fmt.Errorf("%w: %w", ErrFailed, cause))) {
+		l.opts.Log.Error().Err(cause).Msg("the commit log has failed: reads go on, but nothing is written until a restart")
+	}
 	return l.Failure()
 }
 

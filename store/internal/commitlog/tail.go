@@ -154,6 +154,7 @@ func (l *Log) startWriting(f *file, end Position) (err error) {
 	}
 	f.handle.Evict(0) // the scan read ahead into large folios
 	l.active = f
+	l.lastFlush.Store(smallFlush) // nothing is warmed before the first flush
 	l.wrote.Store(int64(end))
 	l.committed.Store(int64(end))
 	l.flushed.Store(int64(end))
