@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 	"time"
 
@@ -34,7 +35,7 @@ func main() {
 	}
 	cfg, warnings, err := config.Load(os.Environ())
 	if err != nil {
-		fmt.Fprintln(os.Stderr, err)
+		fmt.Fprintln(os.Stderr, strings.Join(append(warnings, err.Error()), "\n"))
 		os.Exit(2)
 	}
 	log := cfg.Logger(os.Stderr)

@@ -76,7 +76,8 @@ func (a *api) router() *chi.Mux {
 }
 
 func leadToConsole(c *call) error {
-	http.Redirect(c.w, c.r, "/admin", http.StatusFound)
+	c.w.Header().Set("Location", "admin") // relative, so that it holds under a proxy's prefix
+	c.start(http.StatusFound)
 	return nil
 }
 
