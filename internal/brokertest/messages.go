@@ -1,0 +1,93 @@
+package brokertest
+
+import (
+	"bytes"
+
+	"github.com/keelmq/keelmq/internal/broker"
+)
+
+// Durable waits for the flush and NotDurable does not, under either flush type.
+var (
+	Durable    = broker.Wait{Durable: new(true)}
+	NotDurable = broker.Wait{Durable: new(false)}
+)
+
+// Drafts returns a message for each body, with neither key nor queue.
+func Drafts(bodies ...string) []broker.Draft {
+	drafts := make([]broker.Draft, len(bodies))
+	for i, body := range bodies {
+		drafts[i] = broker.Draft{Queue: broker.AnyQueue, Body: []byte(body)}
+	}
+	return drafts
+}
+
+// Bodies returns the messages' bodies.
+func Bodies(messages []broker.Message) (bodies []string) {
+	for _, m := range messages {
+		bodies = append(bodies, string(m.Body))
+	}
+	return bodies
+}
+
+// Try publishes one batch. Any goroutine may call it.
+func (b *Broker) Try(topic string, wait broker.Wait, drafts ...broker.Draft) (broker.Published, error) {
+	batch := b.NewBatch()
+	defer batch.Release()
+	for _, d := range drafts {
+		if err := batch.Add(d); err != nil {
+			return broker.Published{}, err
+		}
+	}
+	return b.Publish(b.t.Context(), broker.Publish{Topic: topic, Batch: batch, Wait: wait})
+}
+
+// Send publishes one batch durably.
+func (b *Broker) Send(topic string, drafts ...broker.Draft) []broker.Place {
+	b.t.Helper()
+	published, err := b.Try(topic, Durable, drafts...)
+	Check(b.t, err)
+	return published.Places
+}
+
+// SetQueues creates a topic with that many queues, or grows it.
+func (b *Broker) SetQueues(topic string, queues int) broker.Topic {
+	b.t.Helper()
+	described, err := b.PutTopic(b.t.Context(), topic, broker.TopicChange{Queues: &queues})
+	Check(b.t, err)
+	return described
+}
+
+// Read fetches a page that needs no release.
+func (b *Broker) Read(f broker.Fetch) broker.Page {
+	b.t.Helper()
+	page, err := b.Fetch(b.t.Context(), f)
+	Check(b.t, err)
+	defer page.Release()
+	kept := broker.Page{NextOffset: page.NextOffset, FirstOffset: page.FirstOffset, FlushedOffset: page.FlushedOffset, EndOffset: page.EndOffset}
+	for _, m := range page.Messages {
+		m.Body = bytes.Clone(m.Body)
+		kept.Messages = append(kept.Messages, m)
+	}
+	return kept
+}
+
+// ReadAll returns a whole queue, and checks that its offsets are dense and that
+// its times never fall.
+func (b *Broker) ReadAll(topic string, queue int) (all []broker.Message) {
+	b.t.Helper()
+	for f := (broker.Fetch{Topic: topic, Queue: &queue, Limit: broker.MaxLimit}); ; {
+		page := b.Read(f)
+		for _, m := range page.Messages {
+			Equal(b.t, "place", broker.Place{Queue: m.Queue, Offset: m.Offset}, broker.Place{Queue: queue, Offset: page.FirstOffset + uint64(len(all))})
+			if len(all) > 0 && m.Time.Before(all[len(all)-1].Time) {
+				b.t.Fatalf("the time falls at offset %d", m.Offset)
+			}
+			all = append(all, m)
+		}
+		if len(page.Messages) == 0 {
+			Equal(b.t, "end offset", page.EndOffset, page.FirstOffset+uint64(len(all)))
+			return all
+		}
+		f.Offset = &page.NextOffset
+	}
+}

@@ -1,0 +1,104 @@
+package state
+
+import (
+	"reflect"
+	"testing"
+	"time"
+
+	"github.com/keelmq/keelmq/internal/problem"
+	"github.com/keelmq/keelmq/store"
+)
+
+var goldenChanges = map[string]Change{
+	"\x01\xe8\x07" + "\x07\x01t\x00\x00\x00":                    &PutTopic{ID: 7, Name: "t"},
+	"\x01\xe8\x07" + "\x07\x01t\x01\x02\x01\x05\x01\x01\x03x-*": &PutTopic{ID: 7, Name: "t", Queues: new(2), Retention: new(time.Duration(5)), KeepHeaders: &[]string{"x-*"}},
+	"\x02\xe8\x07" + "\x07":                                     &DeleteTopic{ID: 7},
+}
+
+const goldenState = "\x0a\x07" + "\x01\x07\x01" + "\x07\x01t\x0a\x00\x00" + "\x02\x00\x00\x00\x03" + "\x01\x04\x00"
+
+func TestChangeGoldenBytes(t *testing.T) {
+	for golden, want := range goldenChanges {
+		if data := EncodeChange(want, 1000); string(data) != golden {
+			t.Errorf("%+v is encoded as %q", want, data)
+		}
+		if got, millis, err := DecodeChange([]byte(golden)); err != nil || millis != 1000 || !reflect.DeepEqual(got, want) {
+			t.Errorf("%q is decoded as %+v at %d, %v", golden, got, millis, err)
+		}
+	}
+}
+
+func change(t *testing.T, s *State, c Change) error {
+	t.Helper()
+	applied, err := s.Step(&store.Record{Change: EncodeChange(c, 10)})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return applied.Rejection
+}
+
+func TestRecordsGiveTheGoldenStateAndARejectedOneChangesNothing(t *testing.T) {
+	s := New()
+	if err := change(t, s, &PutTopic{ID: 7, Name: "t", Queues: new(2)}); err != nil {
+		t.Fatal(err)
+	}
+	if err := change(t, s, &PutTopic{ID: 7, Name: "t", Queues: new(1), Retention: new(time.Hour)}); !problem.Is(err, problem.Conflict) {
+		t.Fatalf("shrinking gave %v", err)
+	}
+	if err := s.Apply(&store.Record{Term: 4, Publish: &store.Publish{Time: 9, Topic: 7, Runs: []store.Run{{Queue: 1, Count: 3}}}}); err != nil {
+		t.Fatal(err)
+	}
+	if data, _ := s.Encode(); string(data) != goldenState {
+		t.Fatalf("encoded as %q", data)
+	}
+	decoded := New()
+	if err := decoded.Decode([]byte(goldenState)); err != nil || !reflect.DeepEqual(decoded, s) {
+		t.Fatalf("decoded as %+v, %v", decoded, err)
+	}
+}
+
+func FuzzDecodeChange(f *testing.F) {
+	for golden := range goldenChanges {
+		f.Add([]byte(golden))
+	}
+	f.Add([]byte{99, 0})
+	f.Fuzz(func(t *testing.T, payload []byte) {
+		s := New()
+		if err := s.Decode([]byte(goldenState)); err != nil {
+			t.Fatal(err)
+		}
+		if s.Apply(&store.Record{Change: payload}) != nil {
+			expectState(t, s, goldenState)
+		}
+		expectRoundTrip(t, s)
+	})
+}
+
+func FuzzDecodeState(f *testing.F) {
+	f.Add([]byte(goldenState))
+	f.Add([]byte(goldenState[:12]))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		s := New()
+		if s.Decode(data) != nil {
+			expectState(t, s, "\x00\x00\x00")
+		}
+		expectRoundTrip(t, s)
+	})
+}
+
+func expectState(t *testing.T, s *State, want string) {
+	t.Helper()
+	if got, _ := s.Encode(); string(got) != want {
+		t.Fatalf("the state is %q, want %q", got, want)
+	}
+}
+
+func expectRoundTrip(t *testing.T, s *State) {
+	t.Helper()
+	data, _ := s.Encode()
+	again := New()
+	if err := again.Decode(data); err != nil || again.QueueCount() != s.QueueCount() {
+		t.Fatalf("%q decodes to %d queues of %d, %v", data, again.QueueCount(), s.QueueCount(), err)
+	}
+	expectState(t, again, string(data))
+}
