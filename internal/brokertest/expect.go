@@ -27,13 +27,13 @@ func Equal[T any](t *testing.T, what string, got, want T) {
 }
 
 // Problem ends the test unless err has that code.
-func Problem(t *testing.T, err error, code problem.Code) *problem.Error {
+func Problem(t *testing.T, err error, code problem.Code) problem.Error {
 	t.Helper()
 	p, ok := errors.AsType[*problem.Error](err)
 	if !ok || p.Code != code {
 		t.Fatalf("got the error %v, want %s", err, code)
 	}
-	return p
+	return *p
 }
 
 // Eventually waits for a condition that the broker does not announce.
