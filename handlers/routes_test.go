@@ -103,7 +103,7 @@ func TestTheRouterExplainsItsRefusals(t *testing.T) {
 
 func TestTheRootLeadsToTheConsole(t *testing.T) {
 	n := start(t, setup{})
-	equal(t, "Location", n.do("GET /", "").want(http.StatusFound).Header.Get("Location"), "/admin")
+	equal(t, "Location", n.do("GET /", "").want(http.StatusFound).Header.Get("Location"), "admin")
 	n.do("GET /admin", "").wantBody(http.StatusOK, "console /admin")
 	n.do("POST /admin/store/flush?any=1", "").wantBody(http.StatusOK, "console /admin/store/flush")
 	n.do("GET /openapi.yaml", "").wantBody(http.StatusOK, "openapi: 3.0.3")
