@@ -55,3 +55,30 @@ func (b *Batch) Key(i int) []byte {
 func (b *Batch) Stamp(i int, p *Publish, queue int, offset uint64) {
 	b.at(i).stamp(p.Topic, queue, offset, p.Time)
 }
+
+// DedupID returns the dedup id of message i. It lives until the batch changes.
+func (b *Batch) DedupID(i int) []byte {
+	_, _, id := b.at(i).labels()
+	return id
+}
+
+// Message returns message i with the queue that it asked for. Its body lives
+// until the batch changes.
+func (b *Batch) Message(i int) Message {
+	m := b.at(i).decode()
+	m.Queue = b.Queue(i)
+	return m
+}
+
+// Keep drops the messages for which keep, asked once for each in order, is false.
+func (b *Batch) Keep(keep func(i int) bool) {
+	data, items, start := b.data[:0], b.items[:0], int32(0)
+	for i, item := range b.items {
+		if keep(i) {
+			data = append(data, b.data[start:item.end]...)
+			items = append(items, batchItem{int32(len(data)), item.queue})
+		}
+		start = item.end
+	}
+	b.data, b.items = data, items
+}

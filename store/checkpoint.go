@@ -22,7 +22,7 @@ func (s *Store) Maintain() error {
 	if s.log.Failure() != nil {
 		return nil
 	}
-	return errors.Join(s.writeSnapshots(), s.indexes.writeOut(), s.log.Retry())
+	return errors.Join(s.reserve.tend(), s.writeSnapshots(), s.indexes.writeOut(), s.log.Retry())
 }
 
 // Checkpoint saves the indexes and the state as they are now, unless nothing has
@@ -53,7 +53,7 @@ func (s *Store) saveCheckpoint() (done bool, err error) {
 	if err := s.writeSnapshots(); err != nil {
 		return false, err
 	}
-	if err := s.indexes.sync(); err != nil {
+	if err := s.reserve.with(8<<20, func() error { return s.indexes.sync(im.manifest) }); err != nil {
 		return false, fmt.Errorf("syncing the indexes: %w", err)
 	}
 	if err := s.writeImage(filepath.Join(s.opts.Dir, checkpointName), im); err != nil {
@@ -61,7 +61,7 @@ func (s *Store) saveCheckpoint() (done bool, err error) {
 	}
 	s.taken = nil
 	s.setCheckpoint(im)
-	return true, s.indexes.sweep()
+	return true, s.indexes.sweep(im.manifest)
 }
 
 func (s *Store) takeCheckpoint() {
@@ -71,7 +71,7 @@ func (s *Store) takeCheckpoint() {
 		return
 	}
 	s.changed = false
-	s.indexes.queues.Prune(s.state.First)
+	s.indexes.prune(s.state, s.log.Start())
 	s.taken = s.takeImage()
 	s.taken.manifest = s.indexes.manifest()
 }

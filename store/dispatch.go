@@ -19,7 +19,11 @@ func (e *CorruptionError) Error() string {
 }
 
 func (s *Store) corruption(at Position) *CorruptionError {
-	return &CorruptionError{Path: filepath.Join(logDir, commitlog.Name(s.log.FileOf(at).Start)), Position: at}
+	name := commitlog.Name(s.log.FileOf(at).Start)
+	if at < s.log.Start() {
+		name = "(a missing file before " + name + ")"
+	}
+	return &CorruptionError{Path: filepath.Join(logDir, name), Position: at}
 }
 
 // Dispatched returns how far the indexes and the state have caught up.

@@ -1,39 +1,77 @@
 package store
 
 import (
+	"cmp"
+	"encoding/binary"
+	"errors"
 	"hash/crc32"
 	"path/filepath"
 
+	"github.com/cespare/xxhash/v2"
+
 	"github.com/keelmq/keelmq/internal/wire"
 	"github.com/keelmq/keelmq/store/internal/consumequeue"
-	"github.com/keelmq/keelmq/store/internal/disk"
+	"github.com/keelmq/keelmq/store/internal/keyindex"
 )
 
 // The names in a data directory.
 const (
 	logDir         = "commitlog"
 	queueDir       = "consumequeue"
+	indexDir       = "index"
 	checkpointName = "checkpoint"
+	reserveName    = "reserve"
+	removedDir     = "removed"
 )
+
+const defaultSegmentSize = 1 << 19
 
 // QueueID names a queue by its topic's id and its number.
 type QueueID = consumequeue.ID
+
+// Every publish with an id asks each segment of the index of ids, so keys have
+// an index of their own.
+const (
+	byKey = iota
+	byID
+)
 
 // indexes are what is derived from messages alone. No state goes into them, so
 // any part can be made again from the part of the log that it covers.
 type indexes struct {
 	queues *consumequeue.Set
+	hashed [2]*keyindex.Index // byKey and byID
+	seed   uint64             // from the store id, so that no client can aim at a hash
+
+	found [2][]keyindex.Entry // scratch for add
 }
 
 // manifest is the indexes' part of a checkpoint.
 type manifest struct {
 	queues consumequeue.Manifest
+	hashed [2]keyindex.Manifest
 }
 
-func (m *manifest) Code(c *wire.Codec) { m.queues.Code(c) }
+func (m *manifest) Code(c *wire.Codec) {
+	m.queues.Code(c)
+	m.hashed[byKey].Code(c)
+	m.hashed[byID].Code(c)
+}
 
-func newIndexes(dir string, d disk.Disk) *indexes {
-	return &indexes{queues: consumequeue.New(filepath.Join(dir, queueDir), d)}
+func (s *Store) newIndexes() *indexes {
+	id := s.log.ID()
+	x := &indexes{queues: consumequeue.New(filepath.Join(s.opts.Dir, queueDir), s.disk), seed: binary.LittleEndian.Uint64(id[8:])}
+	for i, name := range [...]string{byKey: "keys", byID: "ids"} {
+		x.hashed[i] = keyindex.New(filepath.Join(s.opts.Dir, indexDir, name), s.disk, cmp.Or(s.opts.SegmentSize, defaultSegmentSize))
+	}
+	return x
+}
+
+func (x *indexes) hash(topic uint32, label Label, text []byte) uint64 {
+	var d xxhash.Digest
+	d.ResetWithSeed(x.seed + uint64(topic)<<2 + uint64(label))
+	_, _ = d.Write(text) // never fails
+	return d.Sum64()
 }
 
 func (x *indexes) add(r *Record) {
@@ -42,6 +80,39 @@ func (x *indexes) add(r *Record) {
 			x.queues.Put(e.queueID(), e.offset(), e.entry(r.Payload.Start+Position(at)))
 		}
 	}
+	x.found = x.hashEntries([2][]keyindex.Entry{x.found[byKey][:0], x.found[byID][:0]}, r)
+	for i, index := range x.hashed {
+		index.Add(r.Payload, r.Publish.Time, x.found[i])
+		if cap(x.found[i]) > 1<<16 {
+			x.found[i] = nil
+		}
+	}
+}
+
+// hashEntries appends a record's entries for each index. An idempotency key
+// points at the head, and a key or a dedup id at its message. The ids of a
+// delayed message point at head and message together.
+func (x *indexes) hashEntries(dst [2][]keyindex.Entry, r *Record) [2][]keyindex.Entry {
+	p := r.Publish
+	add := func(label Label, text []byte, at, size int) {
+		if len(text) == 0 {
+			return
+		}
+		if label != Key && p.Delay != nil {
+			at, size = 0, len(r.payload)
+		}
+		e := keyindex.Entry{Hash: x.hash(p.Topic, label, text), Position: r.Payload.Start + Position(at), Size: uint32(size)}
+		dst[label.index()] = append(dst[label.index()], e)
+	}
+	add(IdempotencyKey, []byte(p.IdempotencyKey), 0, r.headSize)
+	for at, e := range r.encoded() {
+		key, _, dedupID := e.labels()
+		if e.offset() != NoOffset {
+			add(Key, key, at, len(e))
+		}
+		add(DedupID, dedupID, at, len(e))
+	}
+	return dst
 }
 
 func (e encoded) queueID() QueueID { return QueueID{Topic: e.topic(), Queue: uint32(e.queue())} }
@@ -51,18 +122,46 @@ func (e encoded) entry(at Position) consumequeue.Entry {
 	return consumequeue.Entry{Position: at, Size: uint32(len(e)), TagHash: crc32.Checksum(tag, castagnoli)}
 }
 
-func (x *indexes) manifest() *manifest { return &manifest{queues: x.queues.Manifest()} }
+// eachHashed calls do for both hashed indexes.
+func (x *indexes) eachHashed(do func(i int, index *keyindex.Index) error) error {
+	return errors.Join(do(byKey, x.hashed[byKey]), do(byID, x.hashed[byID]))
+}
 
-func (x *indexes) restore(m *manifest) error { return x.queues.Restore(m.queues) }
+func (x *indexes) prune(state State, logStart Position) {
+	x.queues.Prune(state.First)
+	x.hashed[byKey].Prune(logStart)
+	x.hashed[byID].Prune(logStart)
+}
 
-func (x *indexes) writeOut() error { return x.queues.WriteOut() }
+func (x *indexes) manifest() *manifest {
+	return &manifest{x.queues.Manifest(), [2]keyindex.Manifest{x.hashed[byKey].Manifest(), x.hashed[byID].Manifest()}}
+}
 
-func (x *indexes) sync() error { return x.queues.Sync() }
+func (x *indexes) restore(m *manifest) error {
+	return errors.Join(x.queues.Restore(m.queues), x.eachHashed(func(i int, index *keyindex.Index) error { return index.Restore(m.hashed[i]) }))
+}
 
-func (x *indexes) sweep() error { return x.queues.Sweep() }
+func (x *indexes) writeOut() error {
+	return errors.Join(x.queues.WriteOut(), x.hashed[byKey].WriteOut(), x.hashed[byID].WriteOut())
+}
 
-func (x *indexes) sweepAll() error { return x.queues.SweepAll() }
+func (x *indexes) sync(m *manifest) error {
+	return errors.Join(x.queues.Sync(), x.eachHashed(func(i int, index *keyindex.Index) error { return index.Sync(&m.hashed[i]) }))
+}
+
+// sweep deletes the files that are needless now that a manifest is on disk.
+func (x *indexes) sweep(m *manifest) error {
+	return errors.Join(x.queues.Sweep(), x.eachHashed(func(i int, index *keyindex.Index) error { return index.Sweep(m.hashed[i]) }))
+}
+
+// sweepAll deletes what a crash or a rebuild has left behind.
+func (x *indexes) sweepAll() error { return errors.Join(x.queues.SweepAll(), x.sweep(x.manifest())) }
+
+func (x *indexes) close() error { return errors.Join(x.hashed[byKey].Close(), x.hashed[byID].Close()) }
 
 // Backlogged reports whether the indexes hold more in memory than they should,
 // because the disk does not take it. Messages should wait meanwhile.
-func (s *Store) Backlogged() bool { return s.indexes.queues.Backlogged() }
+func (s *Store) Backlogged() bool {
+	x := s.indexes
+	return x.queues.Backlogged() || x.hashed[byKey].Backlogged() || x.hashed[byID].Backlogged()
+}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/keelmq/keelmq/store/internal/commitlog"
 	"github.com/keelmq/keelmq/store/internal/consumequeue"
+	"github.com/keelmq/keelmq/store/internal/keyindex"
 )
 
 // A start checks only that the index files are there, so that it takes no
@@ -86,4 +87,34 @@ func (s *Store) findEntries(queue QueueID, damage *consumequeue.DamageError) ([]
 		entries[i].Position = last // a hole keeps the order of positions
 	}
 	return entries, err
+}
+
+// mendHashed is Index.Find, mending each damaged segment that it meets.
+func (s *Store) mendHashed(which int, q keyindex.Query) ([]keyindex.Entry, error) {
+	s.mendMu.Lock()
+	defer s.mendMu.Unlock()
+	index := s.indexes.hashed[which]
+	for mended := Position(1<<63 - 1); ; {
+		found, err := index.Find(q)
+		damage, ok := errors.AsType[*keyindex.DamageError](err)
+		if !ok || damage.Span.Start >= mended {
+			return found, err
+		}
+		s.opts.Log.Warn().Str("file", damage.Path).Msg("rebuilding part of the key index from the commit log")
+		var entries [2][]keyindex.Entry
+		err = s.eachPublish(damage.Span.Start, damage.Span.End, func(r *Record) bool {
+			if r.Payload.Start >= damage.Span.Start {
+				entries = s.indexes.hashEntries(entries, r)
+				entries[1-which] = entries[1-which][:0]
+			}
+			return true
+		})
+		if err == nil {
+			err = index.Mend(damage.Span, entries[which])
+		}
+		if err != nil {
+			return nil, err
+		}
+		mended = damage.Span.Start
+	}
 }

@@ -40,10 +40,10 @@ type Message struct {
 // of a damaged frame can be found from either side.
 type encoded []byte
 
-const (
-	messageHeadSize = 36
-	minMessageSize  = messageHeadSize + 4 + 4
-)
+const messageHeadSize = 36
+
+// MinMessageSize is what an empty message takes in the log.
+const MinMessageSize = messageHeadSize + 4 + 4
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
@@ -94,11 +94,11 @@ func (e encoded) stamp(topic uint32, queue int, offset uint64, millis int64) {
 
 // firstMessage returns the message that data starts with, if its sizes agree.
 func firstMessage(data []byte) (encoded, bool) {
-	if len(data) < minMessageSize {
+	if len(data) < MinMessageSize {
 		return nil, false
 	}
 	size := binary.LittleEndian.Uint32(data)
-	if size < minMessageSize || uint64(size) > uint64(len(data)) || binary.LittleEndian.Uint32(data[size-4:]) != size {
+	if size < MinMessageSize || uint64(size) > uint64(len(data)) || binary.LittleEndian.Uint32(data[size-4:]) != size {
 		return nil, false
 	}
 	return encoded(data[:size]), binary.LittleEndian.Uint32(data[32:]) <= size-messageHeadSize-4
@@ -106,7 +106,7 @@ func firstMessage(data []byte) (encoded, bool) {
 
 // lastMessage is firstMessage from the other end.
 func lastMessage(data []byte) (encoded, bool) {
-	if len(data) < minMessageSize {
+	if len(data) < MinMessageSize {
 		return nil, false
 	}
 	size := binary.LittleEndian.Uint32(data[len(data)-4:])

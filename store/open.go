@@ -42,6 +42,7 @@ func Open(ctx context.Context, opts Options, state State) (*Store, error) {
 // open locks the directory and finds the log's files.
 func open(opts Options, state State, readOnly bool) (*Store, error) {
 	s := &Store{opts: opts, disk: opts.Intercept, state: state}
+	s.reserve.dir, s.reserve.disk, s.reserve.held = opts.Dir, s.disk, -1
 	if err := s.takeLock(); err != nil {
 		return nil, err
 	}
@@ -53,12 +54,16 @@ func open(opts Options, state State, readOnly bool) (*Store, error) {
 	if err == nil {
 		s.log, err = commitlog.Open(commitlog.Options{
 			Dir: dir, FileSize: opts.FileSize, PoolSize: opts.PoolSize, ReadOnly: readOnly, Disk: s.disk, Log: opts.Log,
+			Headroom: 2 * lowWater, WithReserve: s.reserve.with,
 		})
+	}
+	if disk.IsFull(err) {
+		err = fmt.Errorf("%w; a commit log file takes its whole size at once, so free some space or choose smaller files", err)
 	}
 	if err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
-	s.reader.log, s.indexes = s.log, newIndexes(opts.Dir, s.disk)
+	s.reader.log, s.indexes = s.log, s.newIndexes()
 	return s, nil
 }
 

@@ -55,17 +55,19 @@ func (s *Store) Refs(queue QueueID, from uint64, n int) ([]Ref, error) {
 
 // Read appends the messages to dst, each checked against its checksum and its
 // reference. It stops at the first that it cannot read, with a *CorruptionError
-// if that one is damaged. Bodies are parts of buf, which needs the ReadSize of
+// if that one is damaged or its file is gone. Bodies are parts of buf, which needs the ReadSize of
 // every reference.
 func (s *Store) Read(dst []Message, refs []Ref, buf []byte) ([]Message, error) {
 	for len(refs) > 0 {
 		start := refs[0].Position()
 		if refs[0].Lost() {
-			return dst, s.corruption(start)
+			return dst, s.corruption(min(start, s.Dispatched()))
 		}
 		n, end := adjacent(refs)
 		data := buf[:end-start]
-		if err := s.log.Read(data, start); err != nil {
+		if err := s.log.Read(data, start); errors.Is(err, ErrGone) {
+			return dst, s.corruption(start)
+		} else if err != nil {
 			return dst, err
 		}
 		for _, ref := range refs[:n] {

@@ -67,6 +67,7 @@ func (s *Store) recover(ctx context.Context) error {
 	if err := s.replay(applied, end, true, meter); err != nil {
 		return err
 	}
+	_ = s.reserve.tend() // Maintain tries again, and reports
 	s.recovery.Duration = time.Since(began)
 	s.logRecovery()
 	return nil
@@ -88,7 +89,8 @@ func (s *Store) loadIndexes() (*image, commitlog.Mark) {
 		}
 	}
 	s.recovery.Rebuilt, s.changed = err.Error(), true
-	s.indexes = newIndexes(s.opts.Dir, s.disk)
+	_ = s.indexes.close() // whatever was half restored
+	s.indexes = s.newIndexes()
 	return im, start
 }
 
@@ -135,7 +137,10 @@ func (s *Store) replay(from commitlog.Mark, to Position, apply bool, meter *mete
 		}
 		if f.Start-maintained >= maintainEvery || f.Type == commitlog.FileStart {
 			maintained = f.Start
-			_ = s.Maintain() // on a full disk the work stays in memory, and the next call reports it
+			// On a full disk the work stays in memory, while that is within bounds.
+			if err := s.Maintain(); err != nil && s.Backlogged() {
+				return fmt.Errorf("writing the indexes: %w", err)
+			}
 		}
 		return meter.step(int64(f.Start - s.recovery.From))
 	})

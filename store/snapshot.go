@@ -72,7 +72,9 @@ func (s *Store) writeSnapshot(im *image) error {
 }
 
 func (s *Store) writeImage(path string, im *image) error {
-	return s.disk.WriteFile(path, im.encode())
+	data := im.encode()
+	s.reserve.imageSize.Store(int64(len(data)))
+	return s.reserve.with(int64(len(data)), func() error { return s.disk.WriteFile(path, data) })
 }
 
 func (s *Store) readSnapshotCopy(path string, at Position) (*image, error) {
@@ -101,10 +103,15 @@ func (s *Store) listSnapshots() ([]Position, error) {
 	entries, err := os.ReadDir(filepath.Join(s.opts.Dir, logDir))
 	var positions []Position
 	for _, e := range entries {
-		name, suffix, _ := strings.Cut(e.Name(), ".")
-		if at, ok := commitlog.ParseName(name); ok && slices.Contains(snapshotSuffixes[:], "."+suffix) {
+		if at, ok := parseSnapshotName(e.Name()); ok {
 			positions = append(positions, at)
 		}
 	}
 	return slices.Compact(positions), err
+}
+
+func parseSnapshotName(name string) (Position, bool) {
+	number, suffix, _ := strings.Cut(name, ".")
+	at, ok := commitlog.ParseName(number)
+	return at, ok && slices.Contains(snapshotSuffixes[:], "."+suffix)
 }

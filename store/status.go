@@ -6,6 +6,8 @@ import "github.com/keelmq/keelmq/store/internal/commitlog"
 type Status struct {
 	Wrote, Committed, Flushed, Dispatched Position
 
+	DiskFree, DiskSize int64 // of the filesystem, at the last look
+
 	Pool       PoolStatus
 	Checkpoint Checkpoint
 	Recovery   Recovery
@@ -32,6 +34,8 @@ func (s *Store) Status() Status {
 		Dispatched: s.Dispatched(),
 		Checkpoint: s.LastCheckpoint(),
 		Recovery:   s.recovery,
+		DiskFree:   s.reserve.free.Load(),
+		DiskSize:   s.reserve.total.Load(),
 		Pool:       PoolStatus{Enabled: s.opts.PoolSize > 0, Size: s.opts.PoolSize, Free: s.log.PoolFree()},
 	}
 	st.Wrote, st.Committed, st.Flushed = s.log.Positions()

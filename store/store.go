@@ -45,6 +45,8 @@ type Options struct {
 	FileSize int64 // of new commit log files; a multiple of 4 KiB
 	PoolSize int64 // of the transient pool; 0 appends into the mapping
 
+	SegmentSize int // entries in a file of the key index; 0 for the usual
+
 	Log      zerolog.Logger
 	Progress func(done, total int64) // of recovery, in bytes; may be nil
 
@@ -80,6 +82,7 @@ type Store struct {
 	indexes  *indexes
 	state    State
 	recovery Recovery
+	reserve  reserve
 
 	head []byte // scratch for AppendPublish
 
@@ -93,6 +96,8 @@ type Store struct {
 
 	maintainMu sync.Mutex
 	taken      *image // a checkpoint that waits for the log to be flushed up to it
+	backups    int    // under way
+	oldest     oldestMessage
 	checkpoint atomic.Pointer[Checkpoint]
 
 	mendMu sync.Mutex
@@ -166,6 +171,9 @@ func (s *Store) Close() error {
 	var err error
 	if s.log != nil {
 		err = s.log.Close()
+	}
+	if s.indexes != nil {
+		err = errors.Join(err, s.indexes.close())
 	}
 	return errors.Join(err, s.lock.Close())
 }

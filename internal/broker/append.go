@@ -178,3 +178,8 @@ func submit[C state.Change](ctx context.Context, b *Broker, step func(reply *sta
 	applied, _ = reply.Change.(C)
 	return applied, reply.Rejection
 }
+
+// change is submit for a change that needs nothing of the appender.
+func change[C state.Change](ctx context.Context, b *Broker, c C) (C, error) {
+	return submit[C](ctx, b, func(reply *state.Applied) (store.Position, error) { return b.appendChange(c, reply) })
+}

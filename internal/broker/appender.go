@@ -13,6 +13,7 @@ import (
 // must know before dispatch has caught up. The lock is never held while
 // waiting for a buffer, a file or a flush.
 type appender struct {
+	clock     func() time.Time
 	heldSince atomic.Int64 // nanoseconds after epoch; 0 while the lock is free
 
 	mu          sync.Mutex
@@ -20,6 +21,10 @@ type appender struct {
 	lastTopicID uint32
 	heads       map[string]*head // by topic name; made from the state when first needed
 	runs        []store.Run      // scratch
+
+	// At most newQueues queues are appended and not dispatched, all before newQueuesEnd.
+	newQueues    int
+	newQueuesEnd store.Position
 }
 
 var epoch = time.Now().Add(-time.Second)
@@ -41,9 +46,8 @@ func (a *appender) reset(s *state.State) {
 
 func (a *appender) lock() {
 	a.mu.Lock()
-	now := time.Now()
-	a.heldSince.Store(int64(now.Sub(epoch)))
-	a.now = max(a.now, now.UnixMilli())
+	a.heldSince.Store(int64(time.Since(epoch)))
+	a.now = max(a.now, a.clock().UnixMilli())
 }
 
 func (a *appender) unlock() {

@@ -20,6 +20,7 @@ const AnyQueue = store.NoQueue
 // Draft is a message on its way in.
 type Draft struct {
 	Key, Tag, ContentType string
+	DedupID               string   // if not empty, the topic stores only the first message with it
 	Queue                 int      // or AnyQueue
 	Headers               []Header // with lower-cased names
 	Body                  []byte
@@ -27,8 +28,9 @@ type Draft struct {
 
 // Batch is the messages of one publish, checked and encoded.
 type Batch struct {
-	broker  *Broker
-	encoded store.Batch
+	broker      *Broker
+	encoded     store.Batch
+	hasDedupIDs bool
 }
 
 // maxKeptBatch is the most memory that an idle batch holds on to.
@@ -46,7 +48,7 @@ func (b *Broker) NewBatch() *Batch {
 // Release gives the batch's memory back.
 func (batch *Batch) Release() {
 	if batch.encoded.Cap() <= maxKeptBatch {
-		batch.broker = nil
+		batch.broker, batch.hasDedupIDs = nil, false
 		batch.encoded.Reset()
 		batches.Put(batch)
 	}
@@ -62,11 +64,12 @@ func (batch *Batch) Add(d Draft) error {
 	if err := d.check(); err != nil {
 		return err
 	}
-	m := store.Message{Queue: d.Queue, Key: d.Key, Tag: d.Tag, ContentType: d.ContentType, Headers: d.Headers, Body: d.Body}
+	m := store.Message{Queue: d.Queue, Key: d.Key, Tag: d.Tag, DedupID: d.DedupID, ContentType: d.ContentType, Headers: d.Headers, Body: d.Body}
 	if batch.encoded.Size()+m.EncodedSize() > b.store.MaxBatchSize() {
 		return b.frameTooLarge()
 	}
 	batch.encoded.Add(&m)
+	batch.hasDedupIDs = batch.hasDedupIDs || d.DedupID != ""
 	return nil
 }
 
@@ -80,6 +83,9 @@ func (d *Draft) check() error {
 		return problem.Invalid("the content type has a control character")
 	}
 	if err := checkText("key", d.Key, MaxKeySize); err != nil {
+		return err
+	}
+	if err := checkText("dedup id", d.DedupID, MaxKeySize); err != nil {
 		return err
 	}
 	if err := checkTag(d.Tag); err != nil {

@@ -14,6 +14,7 @@ import (
 	"errors"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/keelmq/keelmq/flusher"
 	"github.com/keelmq/keelmq/store"
@@ -25,11 +26,14 @@ import (
 type Broker struct {
 	opts     Options
 	limits   Limits
+	opened   time.Time
 	store    *store.Store
 	flusher  *flusher.Flusher
 	machine  *machine
 	appender appender
 	memory   pageMemory
+	claims   claims
+	expiry   expiry
 
 	busyRefusals atomic.Uint64
 
@@ -44,12 +48,16 @@ func Open(ctx context.Context, opts Options) (*Broker, error) {
 	opts.Store.Log, opts.Store.Progress = opts.Log, opts.Progress
 	opts.Flush.Log, opts.Flush.Buffered = opts.Log, opts.Store.PoolSize > 0
 
+	if opts.Now == nil {
+		opts.Now = time.Now
+	}
 	b := &Broker{opts: opts, machine: newMachine(), memory: newPageMemory()}
 	var err error
 	if b.store, err = store.Open(ctx, opts.Store, b.machine); err != nil {
 		return nil, err
 	}
-	b.limits = b.Limits()
+	b.limits, b.opened = b.Limits(), opts.Now()
+	b.appender.clock = opts.Now
 	b.appender.reset(b.machine.state)
 	b.flusher = flusher.Start(dispatchingLog{b.store, opts.Flush.Sync}, opts.Flush)
 	b.draining, b.drain = context.WithCancel(context.WithoutCancel(ctx))

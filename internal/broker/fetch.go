@@ -54,6 +54,9 @@ func (b *Broker) Message(ctx context.Context, topic string, queue *int, offset u
 		return page, err
 	}
 	page.Release()
+	if offset < page.NextOffset {
+		return nil, problem.New(problem.MessageNotFound, "the message at offset %d was lost to damage, which a repair has accepted", offset)
+	}
 	return nil, problem.New(problem.MessageNotFound, "there is no message at offset %d; the queue ends at %d", offset, page.EndOffset)
 }
 
@@ -126,7 +129,7 @@ func (b *Broker) selectRefs(q queueView, from uint64, f Fetch) (selected []store
 			selected = refs[:0]
 		}
 		for _, ref := range refs {
-			if len(f.Tags) == 0 || slices.ContainsFunc(f.Tags, ref.MayHaveTag) {
+			if !q.IsLost(ref.Offset) && (len(f.Tags) == 0 || slices.ContainsFunc(f.Tags, ref.MayHaveTag)) {
 				if size += ref.Size(); len(selected) > 0 && size > f.MaxBytes {
 					return selected, next, nil
 				}
@@ -148,26 +151,9 @@ func (b *Broker) unreadable(ctx context.Context, q queueView, offset uint64, cau
 	if !isCorruption(cause) {
 		return cause
 	}
-	next := b.nextReadable(ctx, q, offset+1)
+	next, _, _ := b.nextReadable(ctx, q, offset+1)
 	b.opts.Log.Error().Err(cause).Str("topic", q.topic).Uint32("queue", q.id.Queue).Uint64("offset", offset).Msg("a message is damaged")
 	p := problem.New(problem.DataCorrupt, "the message at offset %d cannot be read: %v; go on from offset %d", offset, cause, next)
 	p.NextOffset = &next
 	return p
-}
-
-// nextReadable skips damaged messages, as many as one read may look at.
-func (b *Broker) nextReadable(ctx context.Context, q queueView, from uint64) uint64 {
-	next := from
-	for ; next < q.End && next-from < maxScan; next++ {
-		refs, err := b.store.Refs(q.id, next, 1)
-		if err == nil {
-			var page *Page
-			page, err = b.readPage(ctx, refs)
-			page.Release()
-		}
-		if !isCorruption(err) {
-			break
-		}
-	}
-	return next
 }

@@ -20,6 +20,7 @@ type Options struct {
 	Retention                      time.Duration
 	RetentionSize                  int64 // 0: none
 
+	Now      func() time.Time // the clock that stamps and expires messages; nil for the real one
 	Log      zerolog.Logger
 	Progress func(done, total int64) // of recovery, in bytes; may be nil
 }

@@ -21,6 +21,8 @@ type Page struct {
 	// Of the queue that a fetch read.
 	NextOffset, FirstOffset, FlushedOffset, EndOffset uint64
 
+	NextCursor string // of a search or a list that has more
+
 	share  *semaphore.Weighted
 	size   int64
 	buffer *[smallPage]byte

@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -13,9 +14,10 @@ import (
 
 // Publish asks for a batch to be stored in a topic, all or nothing.
 type Publish struct {
-	Topic string
-	Batch *Batch
-	Wait  Wait
+	Topic          string
+	Batch          *Batch
+	IdempotencyKey string
+	Wait           Wait
 }
 
 // Place is where a message is in its topic.
@@ -26,37 +28,59 @@ type Place struct {
 
 // Published is the answer to a Publish.
 type Published struct {
-	Places             []Place // in the batch's order
-	Durable, Duplicate bool
+	Places    []Place // in the batch's order
+	Durable   bool
+	Duplicate bool // nothing new was stored
 }
 
-// Publish stores a batch as one record.
+// Publish stores a batch as one record, but for what the topic already has.
 func (b *Broker) Publish(ctx context.Context, p Publish) (Published, error) {
-	if err := checkName("topic", p.Topic); err != nil {
+	if err := cmp.Or(checkName("topic", p.Topic), checkText("idempotency key", p.IdempotencyKey, MaxKeySize)); err != nil {
 		return Published{}, err
 	}
-	batch := &p.Batch.encoded
-	if batch.Len() == 0 {
+	if p.Batch.encoded.Len() == 0 {
 		return Published{}, problem.Invalid("there are no messages to publish")
 	}
 	w := b.newWrite(p.Wait)
 	w.messages = true
+	if p.IdempotencyKey != "" || p.Batch.hasDedupIDs {
+		return b.publishOnce(ctx, w, p)
+	}
+	end, places, err := b.appendBatch(ctx, w, p, store.Publish{})
+	if err != nil {
+		return Published{}, err
+	}
+	return b.answer(ctx, w, end, Published{Places: places})
+}
+
+func (b *Broker) appendBatch(ctx context.Context, w write, p Publish, record store.Publish) (store.Position, []Place, error) {
+	batch := &p.Batch.encoded
 	places := make([]Place, batch.Len())
 	end, err := b.append(ctx, w, func() (store.Position, error) {
 		h, err := b.headForPublish(p.Topic, batch)
 		if err != nil {
 			return 0, err
 		}
-		return b.appendMessages(h, store.Publish{}, batch, places)
+		return b.appendMessages(h, record, batch, places)
 	})
-	if err != nil {
-		return Published{}, err
-	}
+	return end, places, err
+}
+
+// answer settles a publish whose messages all lie before a position.
+func (b *Broker) answer(ctx context.Context, w write, end store.Position, answer Published) (Published, error) {
 	if err := b.settle(ctx, w, end); err != nil {
-		err.Queue, err.Offset = &places[0].Queue, &places[0].Offset
-		return Published{}, err
+		return Published{}, provisional(err, answer.Places[0])
 	}
-	return Published{Places: places, Durable: w.durable}, nil
+	answer.Durable = w.durable
+	return answer, nil
+}
+
+// provisional adds the place that a message will have if it turns out stored.
+func provisional(p *problem.Error, place Place) *problem.Error {
+	if place.Offset != store.NoOffset {
+		p.Queue, p.Offset = &place.Queue, &place.Offset
+	}
+	return p
 }
 
 // headForPublish returns the head of a topic that has the queues which the
@@ -79,6 +103,7 @@ func (b *Broker) headForPublish(topic string, batch *store.Batch) (*head, error)
 	}
 	if h == nil {
 		h, _, err = b.createTopic(&state.PutTopic{Name: topic}, nil)
+		b.flusher.Appended() // the topic stays even if its first messages find no room
 	}
 	return h, err
 }

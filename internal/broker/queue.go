@@ -1,6 +1,10 @@
 package broker
 
 import (
+	"cmp"
+	"context"
+	"time"
+
 	"github.com/keelmq/keelmq/internal/problem"
 	"github.com/keelmq/keelmq/internal/state"
 	"github.com/keelmq/keelmq/store"
@@ -29,6 +33,15 @@ func (b *Broker) viewQueue(topic string, queue *int) (q queueView, err error) {
 		return nil
 	})
 	return q, err
+}
+
+// viewQueues returns all of a topic's queues.
+func viewQueues(t *state.Topic) []queueView {
+	views := make([]queueView, len(t.Queues))
+	for i, q := range t.Queues {
+		views[i] = queueView{t.Name, t.QueueID(i), q}
+	}
+	return views
 }
 
 // checkOffset refuses an offset that has expired or was never handed out. One
@@ -88,6 +101,36 @@ func (b *Broker) search(queue store.QueueID, from, to uint64, reached func(store
 // offsetAt returns the queue's first offset that lies at or after a position.
 func (b *Broker) offsetAt(q queueView, at store.Position) (uint64, error) {
 	return b.search(q.id, q.First, q.End, func(ref store.Ref) (bool, error) { return ref.Position() >= at, nil })
+}
+
+// nextReadable skips damaged messages, as many as one read may look at. It
+// returns the offset at which it stopped, and that message's time if it has one.
+func (b *Broker) nextReadable(ctx context.Context, q queueView, from uint64) (offset uint64, stored time.Time, err error) {
+	for offset = from; offset < q.End && offset-from < maxScan; offset++ {
+		refs, err := b.store.Refs(q.id, offset, 1)
+		if err != nil {
+			return offset, stored, err
+		}
+		page, err := b.readPage(ctx, refs)
+		if err == nil {
+			stored = page.Messages[0].Time
+		}
+		page.Release()
+		if !isCorruption(err) {
+			return offset, stored, err
+		}
+	}
+	return offset, stored, nil
+}
+
+// offsetSince returns the queue's first offset that was stored at or after a
+// time. A damaged message counts as stored with the next sound one, or else at
+// the time given for that case.
+func (b *Broker) offsetSince(ctx context.Context, q queueView, since, unreadable time.Time) (uint64, error) {
+	return b.search(q.id, q.First, q.End, func(ref store.Ref) (bool, error) {
+		_, stored, err := b.nextReadable(ctx, q, ref.Offset)
+		return !cmp.Or(stored, unreadable).Before(since), err
+	})
 }
 
 // flushedOffset returns the end of the queue's messages that are flushed.

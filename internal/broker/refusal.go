@@ -33,6 +33,9 @@ func (b *Broker) refusal(messages bool) *problem.Error {
 	if age := b.appender.heldFor(); age > b.opts.BusyTimeout {
 		return busy(fmt.Sprintf("an append has been waiting for the disk for %s", age.Round(time.Millisecond)))
 	}
+	if messages && b.store.Full() {
+		return diskFull("what is left is kept for acks and for deleting old data")
+	}
 	if messages && b.store.Backlogged() {
 		return busy("the disk is behind with the indexes")
 	}

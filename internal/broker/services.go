@@ -11,6 +11,8 @@ const (
 	vouchInterval    = 400 * time.Millisecond
 	maintainInterval = 100 * time.Millisecond
 
+	retentionInterval = time.Second
+
 	// A restart replays what came after the last checkpoint, so these bound it.
 	checkpointInterval = 10 * time.Second
 	checkpointBytes    = 128 << 20
@@ -22,6 +24,7 @@ func (b *Broker) startServices() {
 	b.every(vouchInterval, "vouching for the last flush", b.vouch)
 	var lastCheckpoint time.Time
 	b.every(maintainInterval, "saving indexes and state", func() error { return b.maintain(&lastCheckpoint) })
+	b.every(retentionInterval, "retention", b.Expire)
 }
 
 // every calls step until the broker drains. An error is logged when it first
@@ -65,15 +68,14 @@ func (b *Broker) vouch() error {
 }
 
 func (b *Broker) maintain(lastCheckpoint *time.Time) error {
-	if err := b.store.Maintain(); err != nil {
-		return err
-	}
+	b.claims.expire(b.store.Dispatched())
+	maintained := b.store.Maintain()
 	if time.Since(*lastCheckpoint) < checkpointInterval && b.store.Dispatched()-b.store.LastCheckpoint().Position < checkpointBytes {
-		return nil
+		return maintained
 	}
 	done, err := b.store.Checkpoint()
 	if done {
 		*lastCheckpoint = time.Now()
 	}
-	return err
+	return errors.Join(maintained, err)
 }

@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"slices"
@@ -19,6 +20,7 @@ type Topic struct {
 	ID          uint32
 	CreatedAt   time.Time
 	Retention   time.Duration // in force
+	DedupWindow time.Duration // in force
 	KeepHeaders []string
 	Queues      []Queue
 }
@@ -30,6 +32,7 @@ type Queue struct{ First, End uint64 }
 type TopicChange struct {
 	Queues      *int
 	Retention   *time.Duration // 0: the broker's
+	DedupWindow *time.Duration // 0: the default
 	KeepHeaders *[]string
 }
 
@@ -77,7 +80,7 @@ func (b *Broker) viewTopic(name string, read func(*state.Topic) error) error {
 func (b *Broker) describe(t *state.Topic) Topic {
 	topic := Topic{
 		Name: t.Name, ID: t.ID, CreatedAt: time.UnixMilli(t.CreatedAt).UTC(),
-		Retention: b.retention(t), KeepHeaders: t.KeepHeaders, Queues: make([]Queue, len(t.Queues)),
+		Retention: b.retention(t), DedupWindow: b.dedupWindow(t), KeepHeaders: t.KeepHeaders, Queues: make([]Queue, len(t.Queues)),
 	}
 	for i, q := range t.Queues {
 		topic.Queues[i] = Queue{q.First, q.End}
@@ -92,6 +95,11 @@ func (b *Broker) retention(t *state.Topic) time.Duration {
 	return min(t.Retention, b.opts.Retention)
 }
 
+// dedupWindow is for how long an id is remembered, unless its message expires first.
+func (b *Broker) dedupWindow(t *state.Topic) time.Duration {
+	return min(cmp.Or(t.DedupWindow, defaultDedupWindow), b.retention(t))
+}
+
 // PutTopic creates a topic or changes it.
 func (b *Broker) PutTopic(ctx context.Context, name string, change TopicChange) (Topic, error) {
 	if err := checkName("topic", name); err != nil {
@@ -100,7 +108,7 @@ func (b *Broker) PutTopic(ctx context.Context, name string, change TopicChange) 
 	if err := b.checkChange(change); err != nil {
 		return Topic{}, err
 	}
-	put := &state.PutTopic{Name: name, Queues: change.Queues, Retention: change.Retention, KeepHeaders: change.KeepHeaders}
+	put := &state.PutTopic{Name: name, Queues: change.Queues, Retention: change.Retention, DedupWindow: change.DedupWindow, KeepHeaders: change.KeepHeaders}
 	put, err := submit[*state.PutTopic](ctx, b, func(reply *state.Applied) (end store.Position, err error) {
 		h, err := b.head(name)
 		switch {
@@ -110,9 +118,7 @@ func (b *Broker) PutTopic(ctx context.Context, name string, change TopicChange) 
 			h, end, err = b.createTopic(put, reply)
 		default:
 			put.ID = h.id
-			if err = b.checkRoomFor(0, queuesOf(put)-len(h.next)); err == nil {
-				end, err = b.appendChange(put, reply)
-			}
+			end, err = b.appendPut(put, 0, queuesOf(put)-len(h.next), reply)
 		}
 		if err == nil {
 			h.changing = end
@@ -134,11 +140,8 @@ func queuesOf(put *state.PutTopic) int {
 
 // createTopic needs the append lock.
 func (b *Broker) createTopic(put *state.PutTopic, reply *state.Applied) (*head, store.Position, error) {
-	if err := b.checkRoomFor(1, queuesOf(put)); err != nil {
-		return nil, 0, err
-	}
 	put.ID = b.appender.lastTopicID + 1
-	end, err := b.appendChange(put, reply)
+	end, err := b.appendPut(put, 1, queuesOf(put), reply)
 	if err != nil {
 		return nil, 0, err
 	}
@@ -147,7 +150,23 @@ func (b *Broker) createTopic(put *state.PutTopic, reply *state.Applied) (*head, 
 	return h, end, nil
 }
 
-// checkRoomFor needs the append lock.
+// appendPut appends a change that adds so many topics and queues, if the limits
+// allow. It needs the append lock.
+func (b *Broker) appendPut(put *state.PutTopic, topics, queues int, reply *state.Applied) (store.Position, error) {
+	a := &b.appender
+	if a.newQueuesEnd <= b.store.Dispatched() {
+		a.newQueues = 0
+	}
+	if err := b.checkRoomFor(topics, queues); err != nil {
+		return 0, err
+	}
+	end, err := b.appendChange(put, reply)
+	if err == nil && queues > 0 {
+		a.newQueues, a.newQueuesEnd = a.newQueues+queues, end
+	}
+	return end, err
+}
+
 func (b *Broker) checkRoomFor(topics, queues int) (err error) {
 	b.machine.view(func(s *state.State) {
 		onTheirWay := int(b.appender.lastTopicID - s.LastTopicID)
@@ -156,7 +175,7 @@ func (b *Broker) checkRoomFor(topics, queues int) (err error) {
 			err = problem.New(problem.Conflict, "the broker has reached its limit of %d topics: delete some first", MaxTopics)
 		case topics > 0 && b.appender.lastTopicID == math.MaxUint32:
 			err = problem.New(problem.Conflict, "the broker has handed out all its topic ids")
-		case queues > 0 && s.QueueCount()+onTheirWay+queues > MaxTotalQueues:
+		case queues > 0 && s.QueueCount()+b.appender.newQueues+queues > MaxTotalQueues:
 			err = problem.New(problem.Conflict, "all topics together may have %d queues, and they have %d: delete some first", MaxTotalQueues, s.QueueCount())
 		}
 	})
@@ -167,12 +186,19 @@ func (b *Broker) checkChange(c TopicChange) error {
 	if c.Queues != nil && (*c.Queues < 1 || *c.Queues > MaxQueues) {
 		return problem.Invalid("queues is %d, and must be from 1 to %d", *c.Queues, MaxQueues)
 	}
-	if r := c.Retention; r != nil && *r != 0 && (*r < time.Second || *r > b.opts.Retention) {
-		return problem.Invalid("retention is %s, and must be from 1s to the broker's %s, or 0 to follow the broker",
-			units.FormatDuration(*r), units.FormatDuration(b.opts.Retention))
+	if err := cmp.Or(b.checkPeriod("retention", c.Retention), b.checkPeriod("dedup_window", c.DedupWindow)); err != nil {
+		return err
 	}
 	if c.KeepHeaders != nil {
 		return checkKeepHeaders(*c.KeepHeaders)
+	}
+	return nil
+}
+
+func (b *Broker) checkPeriod(name string, d *time.Duration) error {
+	if d != nil && *d != 0 && (*d < time.Second || *d > b.opts.Retention) {
+		return problem.Invalid("%s is %s, and must be from 1s to the broker's retention of %s, or 0 for the default",
+			name, units.FormatDuration(*d), units.FormatDuration(b.opts.Retention))
 	}
 	return nil
 }

@@ -61,6 +61,7 @@ type Error struct {
 	FirstOffset *uint64 // OffsetTooSmall
 	EndOffset   *uint64 // OffsetOverflow
 	NextOffset  *uint64 // DataCorrupt: where reading can go on
+	NextCursor  string  // DataCorrupt: where a search can go on
 }
 
 // New returns an Error whose detail is formatted as by fmt.Sprintf.

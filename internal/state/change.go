@@ -22,6 +22,7 @@ var kinds = [...]struct {
 }{
 	1: {"put_topic", (*PutTopic)(nil)},
 	2: {"delete_topic", (*DeleteTopic)(nil)},
+	3: {"trim", (*Trim)(nil)},
 }
 
 func kindOf(change Change) uint8 {

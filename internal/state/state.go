@@ -5,6 +5,8 @@ package state
 
 import (
 	"fmt"
+	"iter"
+	"maps"
 	"slices"
 
 	"github.com/keelmq/keelmq/internal/wire"
@@ -120,6 +122,9 @@ func (s *State) TopicByID(id uint32) *Topic { return s.topics[id] }
 
 // Names returns the topics' names in order. The slice lives until the state changes.
 func (s *State) Names() []string { return s.names }
+
+// Topics yields the topics in no order.
+func (s *State) Topics() iter.Seq[*Topic] { return maps.Values(s.topics) }
 
 // QueueCount returns the number of queues in all topics.
 func (s *State) QueueCount() int { return s.queues }

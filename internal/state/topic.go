@@ -2,6 +2,7 @@ package state
 
 import (
 	"slices"
+	"sort"
 	"time"
 
 	"github.com/keelmq/keelmq/internal/problem"
@@ -32,11 +33,31 @@ type Topic struct {
 // Settings are a topic's own. Zero values leave the choice to the broker.
 type Settings struct {
 	Retention   time.Duration
+	DedupWindow time.Duration
 	KeepHeaders []string // replaced whole, never changed in place
 }
 
 // Queue holds the offsets [First, End).
-type Queue struct{ First, End uint64 }
+type Queue struct {
+	First, End uint64
+	Lost       []Range // in order: what a repair gave up. Replaced whole, never changed in place
+}
+
+// Range is the offsets [From, To).
+type Range struct{ From, To uint64 }
+
+// Code lists the range's fields.
+func (r *Range) Code(c *wire.Codec) {
+	wire.Int(c, &r.From)
+	wire.Int(c, &r.To)
+	c.Require(r.From < r.To)
+}
+
+// IsLost reports whether a repair gave up the message at an offset.
+func (q *Queue) IsLost(offset uint64) bool {
+	i := sort.Search(len(q.Lost), func(i int) bool { return offset < q.Lost[i].To })
+	return i < len(q.Lost) && q.Lost[i].From <= offset
+}
 
 // TermStart is the sum of a topic's end offsets before its first message of a term.
 type TermStart struct{ Term, Messages uint64 }
@@ -47,10 +68,12 @@ func (t *Topic) Code(c *wire.Codec) {
 	wire.String(c, &t.Name)
 	wire.Int(c, &t.CreatedAt)
 	wire.Int(c, &t.Retention)
+	wire.Int(c, &t.DedupWindow)
 	wire.List(c, &t.KeepHeaders, wire.String)
 	wire.List(c, &t.Queues, func(c *wire.Codec, q *Queue) {
 		wire.Int(c, &q.First)
 		wire.Int(c, &q.End)
+		wire.List(c, &q.Lost, wire.Struct)
 		c.Require(q.First <= q.End)
 	})
 	wire.List(c, &t.Terms, func(c *wire.Codec, s *TermStart) {
@@ -96,6 +119,7 @@ type PutTopic struct {
 	Name        string         `json:"name"`
 	Queues      *int           `json:"queues,omitempty"`
 	Retention   *time.Duration `json:"retention_ns,omitempty"`
+	DedupWindow *time.Duration `json:"dedup_window_ns,omitempty"`
 	KeepHeaders *[]string      `json:"keep_headers,omitempty"`
 
 	Result *Topic `json:"-"`
@@ -107,6 +131,7 @@ func (p *PutTopic) Code(c *wire.Codec) {
 	wire.String(c, &p.Name)
 	wire.Optional(c, &p.Queues, wire.Int)
 	wire.Optional(c, &p.Retention, wire.Int)
+	wire.Optional(c, &p.DedupWindow, wire.Int)
 	wire.Optional(c, &p.KeepHeaders, codeStrings)
 	c.Require(p.Queues == nil || *p.Queues >= 1 && *p.Queues <= MaxQueues)
 }
@@ -125,6 +150,7 @@ func (p *PutTopic) apply(s *State) error {
 		s.grow(t, *p.Queues)
 	}
 	set(&t.Retention, p.Retention)
+	set(&t.DedupWindow, p.DedupWindow)
 	set(&t.KeepHeaders, p.KeepHeaders)
 	p.Result = t.Clone()
 	return nil

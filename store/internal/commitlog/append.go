@@ -4,6 +4,8 @@ import (
 	"errors"
 	"hash/crc32"
 	"slices"
+
+	"github.com/keelmq/keelmq/store/internal/disk"
 )
 
 // ErrTooLarge refuses a payload above Log.MaxPayload.
@@ -71,7 +73,7 @@ func (l *Log) Roll() error {
 	if err := l.Failure(); err != nil {
 		return err
 	}
-	return l.roll()
+	return l.roll(FileEnd, 0)
 }
 
 func (l *Log) append(h frameHeader, parts [][]byte) (Position, error) {
@@ -81,7 +83,7 @@ func (l *Log) append(h frameHeader, parts [][]byte) (Position, error) {
 	// Every file keeps room for its FileEnd frame.
 	size := Position(h.length) + FrameHeaderSize
 	for Position(l.wrote.Load())+size+FrameHeaderSize > l.active.end {
-		if err := l.roll(); err != nil {
+		if err := l.roll(h.kind, size); err != nil {
 			return 0, err
 		}
 	}
@@ -137,13 +139,10 @@ func (l *Log) advance(to Position) {
 }
 
 // roll ends the active file and moves to the next, which is already durable.
-func (l *Log) roll() error {
+// It is for the sake of a frame of that type and size.
+func (l *Log) roll(kind Type, size Position) error {
 	if l.next.file == nil {
-		if l.next.err != nil {
-			return l.next.err
-		}
-		l.prepare()
-		return l.noRoom(false)
+		return l.noFile(kind, size)
 	}
 	if _, err := l.put(frameHeader{kind: FileEnd}, nil); err != nil {
 		return err
@@ -152,6 +151,23 @@ func (l *Log) roll() error {
 	l.files.Store(new(append(slices.Clip(*l.files.Load()), l.active)))
 	l.advance(l.active.start + FileHeaderSize)
 	return nil
+}
+
+func (l *Log) noFile(kind Type, size Position) error {
+	full := disk.IsFull(l.next.err)
+	if full {
+		l.starved.Store(true)
+	}
+	switch {
+	case l.next.err == nil:
+		l.prepare()
+	case full && kind != Publish && l.opts.WithReserve != nil && !l.next.spent:
+		l.prepareSmall(size)
+	default:
+		l.next.spent = false
+		return l.next.err
+	}
+	return l.noRoom(false)
 }
 
 func (l *Log) noRoom(pool bool) error {

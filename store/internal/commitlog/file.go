@@ -79,10 +79,18 @@ func (f *file) release() {
 	}
 }
 
+// read is pread. Unless it is strict, a bad sector reads as zeros.
+func (f *file) read(p []byte, at int64, strict bool) error {
+	if strict {
+		return f.handle.ReadStrictly(p, at)
+	}
+	return f.handle.Read(p, at)
+}
+
 // eachData calls visit with the pieces of [from, to) that may hold more than
 // zeros, until it returns false. A piece lives until visit returns, and the
 // last overlap bytes of one come again in the next.
-func (f *file) eachData(from, to Position, overlap int64, visit func(at Position, data []byte) (bool, error)) error {
+func (f *file) eachData(from, to Position, overlap int64, strict bool, visit func(at Position, data []byte) (bool, error)) error {
 	if f.missing || from >= to {
 		return nil
 	}
@@ -99,7 +107,7 @@ func (f *file) eachData(from, to Position, overlap int64, visit func(at Position
 	for _, r := range f.handle.DataRanges(f.offset(from), limit) {
 		for at := r.Start; at < r.End; at += step {
 			data := buf[:min(min(at+step, r.End)+overlap, limit)-at]
-			if err := f.handle.Read(data, at); err != nil {
+			if err := f.read(data, at, strict); err != nil {
 				return err
 			}
 			if more, err := visit(f.start+Position(at), data); err != nil || !more {

@@ -22,6 +22,11 @@ type Options struct {
 	ReadOnly bool
 	Disk     disk.Disk
 	Log      zerolog.Logger
+
+	// Headroom is the free space that a new file of FileSize must leave.
+	Headroom int64
+	// WithReserve calls create, with size bytes from a reserve if the disk is full.
+	WithReserve func(size int64, create func() error) error
 }
 
 // Mark is a place between two frames, with what a scan must know to go on from
@@ -51,6 +56,7 @@ type Log struct {
 	wrote, committed, flushed atomic.Int64
 
 	failure atomic.Pointer[error]
+	starved atomic.Bool             // messages have found the active file full and the disk too
 	files   atomic.Pointer[[]*file] // in order and without gaps; replaced whole, under mu
 	readers readers
 	resumed Position // where this process began to write

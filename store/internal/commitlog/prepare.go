@@ -13,26 +13,58 @@ type nextFile struct {
 	file *file // ready, with the writer's reference held
 	busy bool
 	err  error // why the last try failed; appends get it until Retry succeeds
+
+	spent bool // the last try was for a small file, and even that failed
 }
+
+// smallFileSize is the size of a file that is made on a full disk, for changes.
+const smallFileSize = 1 << 20
 
 // prepare starts making the next file, unless it is there or on its way.
 func (l *Log) prepare() {
+	l.startPreparing(false, func(start Position) (*file, error) {
+		free, _, err := disk.Space(l.opts.Dir)
+		if err == nil && free < l.opts.FileSize+l.opts.Headroom {
+			err = disk.ErrFull
+		}
+		if err != nil {
+			return nil, err
+		}
+		return l.createFile(start, l.opts.FileSize)
+	})
+}
+
+// prepareSmall is prepare for a full disk: it makes a small file from the
+// reserve, which takes a frame of at least that size.
+func (l *Log) prepareSmall(frame Position) {
+	size := max(min(smallFileSize, l.opts.FileSize), int64(frame-frame%FileHeaderSize)+3*FileHeaderSize)
+	l.startPreparing(true, func(start Position) (f *file, err error) {
+		err = l.opts.WithReserve(size, func() error {
+			f, err = l.createFile(start, size)
+			return err
+		})
+		return f, err
+	})
+}
+
+func (l *Log) startPreparing(small bool, create func(start Position) (*file, error)) {
 	if l.next.file != nil || l.next.busy {
 		return
 	}
 	l.next.busy = true
 	start := l.active.end
 	l.preparing.Go(func() {
-		f, err := l.createFile(start, l.opts.FileSize)
+		f, err := create(start)
 		if err == nil {
 			err = l.acquireForWriting(f)
 		}
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		if err != nil {
-			l.next = nextFile{err: fmt.Errorf("preparing the next commit log file: %w", err)}
+			l.next = nextFile{err: fmt.Errorf("preparing the next commit log file: %w", err), spent: small}
 		} else {
 			l.next = nextFile{file: f}
+			l.starved.Store(small)
 		}
 		l.announceRoom()
 	})
@@ -43,11 +75,18 @@ func (l *Log) prepare() {
 func (l *Log) Retry() error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.next.err != nil && l.Failure() == nil {
+	if (l.next.err != nil || l.starved.Load()) && l.Failure() == nil {
 		l.prepare()
+	}
+	if l.next.file != nil && l.starved.Load() { // a small one: is there room for a whole one after it?
+		free, _, err := disk.Space(l.opts.Dir)
+		l.starved.Store(err != nil || free < l.opts.FileSize+l.opts.Headroom)
 	}
 	return l.next.err
 }
+
+// Starved reports whether messages are refused for want of room for a file.
+func (l *Log) Starved() bool { return l.starved.Load() }
 
 func (l *Log) newFile(start Position, size int64) *file {
 	return &file{

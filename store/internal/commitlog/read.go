@@ -52,8 +52,10 @@ func (r *readers) dropBefore(p Position) {
 }
 
 // Read fills p with the committed bytes at position at, which lie in one file.
-// It checks nothing: a missing file reads as zeros.
-func (l *Log) Read(p []byte, at Position) error {
+// It checks nothing: a missing file and a bad sector read as zeros.
+func (l *Log) Read(p []byte, at Position) error { return l.read(p, at, false) }
+
+func (l *Log) read(p []byte, at Position, strict bool) error {
 	f, err := l.fileAt(at)
 	if err != nil || at+Position(len(p)) > f.end {
 		return ErrGone
@@ -69,8 +71,8 @@ func (l *Log) Read(p []byte, at Position) error {
 		return err
 	}
 	defer f.release()
-	if at >= max(l.resumed, Position(l.committed.Load())-hotWindow) {
-		return f.mapping.Read(p, f.offset(at))
+	if at >= max(l.resumed, Position(l.committed.Load())-hotWindow) && f.mapping.Read(p, f.offset(at)) == nil {
+		return nil
 	}
-	return f.handle.Read(p, f.offset(at))
+	return f.read(p, f.offset(at), strict)
 }

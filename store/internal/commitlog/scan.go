@@ -19,6 +19,8 @@ type Frame struct {
 	Damaged bool
 	// LostRecords says that the damage holds records, or may.
 	LostRecords bool
+	// Records is how many records the damage holds, if that is known.
+	Records uint64
 }
 
 // PayloadAt returns the position of the frame's payload.
@@ -31,9 +33,13 @@ var windows = sync.Pool{New: func() any { return new([scanWindow]byte) }}
 // Scan calls visit for each step from the mark up to position to, and returns
 // the end of the last step that visit took. Damage is not an error but a step.
 func (l *Log) Scan(from Mark, to Position, visit func(Frame) error) (Mark, error) {
+	return l.scan(from, to, false, visit)
+}
+
+func (l *Log) scan(from Mark, to Position, strict bool, visit func(Frame) error) (Mark, error) {
 	buf := windows.Get().(*[scanWindow]byte)
 	defer windows.Put(buf)
-	s := scanner{log: l, mark: from, to: to, buf: buf[:], trusting: from.Term == 0}
+	s := scanner{log: l, mark: from, to: to, strict: strict, buf: buf[:], trusting: from.Term == 0}
 	for s.mark.Position < to {
 		frame, err := s.next()
 		if err == nil {
@@ -51,6 +57,7 @@ type scanner struct {
 	log      *Log
 	mark     Mark
 	to       Position
+	strict   bool // a bad sector is an error, not damage
 	trusting bool // the index of the last record is not known
 
 	buf      []byte
@@ -89,7 +96,7 @@ func (s *scanner) next() (Frame, error) {
 	if crc32.Checksum(payload, castagnoli) == h.payloadCRC && len(payload) == int(h.length) {
 		frame.Payload = payload
 	} else {
-		frame.Damaged, frame.LostRecords = true, true
+		frame.Damaged, frame.LostRecords, frame.Records = true, true, 1
 	}
 	return frame, err
 }
@@ -125,12 +132,12 @@ func (s *scanner) damage() (Frame, error) {
 				if h, sound := s.header(f, data[i:], at+Position(i)); sound {
 					frame.End.Position, frame.End.Index = at+Position(i), h.indexBefore()
 					frame.LostRecords = s.trusting || frame.End.Index != s.mark.Index
-					found = true
+					frame.Records, found = frame.End.Index-s.mark.Index, true
 					return false, nil
 				}
 			}
 		}
-		err := f.eachData(max(from+1, f.start), min(s.to, f.end), FrameHeaderSize-1, search)
+		err := f.eachData(max(from+1, f.start), min(s.to, f.end), FrameHeaderSize-1, s.strict, search)
 		if err != nil || found {
 			return frame, err
 		}
@@ -150,7 +157,7 @@ func (s *scanner) read(f *file, at Position, n int) ([]byte, error) {
 		if left == 0 {
 			return nil, nil
 		}
-		if err := s.log.Read(s.window, at); err != nil {
+		if err := s.log.read(s.window, at, s.strict); err != nil {
 			return nil, err
 		}
 	}

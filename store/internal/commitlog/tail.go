@@ -1,7 +1,6 @@
 package commitlog
 
 import (
-	"bytes"
 	"fmt"
 	"slices"
 
@@ -29,13 +28,17 @@ func (e *MissingTailError) Error() string {
 // how far the log was flushed when it was written. Damage below the highest
 // such claim was once whole on disk: it is corruption, and stays. The first
 // damage at or above it is where the crash tore the log, and the log ends there.
+// A sector that cannot be read is an error here, since it may hold such a claim.
 func (l *Log) FindTail(from Mark, progress func(Position) error) (Tail, error) {
 	files := *l.files.Load()
 	limit := files[len(files)-1].end
+	if saved, _ := l.readTerm(); saved.id == l.id && saved.proven.Position > from.Position {
+		from = saved.proven
+	}
 	tail := Tail{Proven: from.Position}
 	var damage []Mark // where each run of damage at or above Proven starts
 	before := from
-	end, err := l.Scan(from, limit, func(f Frame) error {
+	end, err := l.scan(from, limit, true, func(f Frame) error {
 		if f.Damaged {
 			damage = append(damage, before)
 		}
@@ -70,9 +73,6 @@ func (l *Log) Resume(tail Tail) (erased int64, err error) {
 	if err := l.opts.Disk.RemoveTemps(l.opts.Dir); err != nil {
 		return 0, err
 	}
-	if erased, err = l.erase(files[last:], end); err != nil {
-		return 0, err
-	}
 	for _, f := range l.overlapping(min(tail.Proven, end-1), end) {
 		if err := f.rewrite(max(tail.Proven, f.start+FileHeaderSize), min(end, f.end)); err != nil {
 			return 0, err
@@ -80,7 +80,10 @@ func (l *Log) Resume(tail Tail) (erased int64, err error) {
 	}
 	saved, _ := l.readTerm()
 	l.term, l.index = max(saved.term, tail.End.Term)+1, tail.End.Index
-	if err := l.writeTerm(termRecord{id: l.id, term: l.term}); err != nil {
+	if err := l.writeTerm(termRecord{id: l.id, term: l.term, proven: tail.End}); err != nil {
+		return 0, err
+	}
+	if erased, err = l.erase(files[last:], end); err != nil {
 		return 0, err
 	}
 	// The last process may have died between a rename and its sync.
@@ -88,29 +91,23 @@ func (l *Log) Resume(tail Tail) (erased int64, err error) {
 		return 0, err
 	}
 	l.files.Store(new(slices.Clone(files[:last+1])))
-	l.resumed, l.recordsEnd, l.vouched = end, end, tail.Proven
-	if tail.End.Term == 0 {
-		l.recordsEnd = 0 // a new log has nothing to vouch for
-	}
+	l.resumed = end
 	return erased, l.startWriting(files[last], end)
 }
 
 // erase removes all from position end on: it zeroes the rest of the first file,
 // and then deletes the others, last first, so that a crash leaves no gap.
 func (l *Log) erase(files []*file, end Position) (erased int64, err error) {
-	for i, f := range files {
-		zero := func(at Position, data []byte) (bool, error) {
-			data = data[:len(bytes.TrimRight(data, "\x00"))]
-			erased += int64(len(data))
-			if i > 0 || len(data) == 0 {
-				return true, nil
-			}
-			clear(data)
-			return true, f.handle.Write(data, f.offset(at))
+	first := files[0]
+	err = l.EachData(Extent{end, files[len(files)-1].end}, func(at Position, data []byte) error {
+		if erased += int64(len(data)); at >= first.end {
+			return nil
 		}
-		if err := f.eachData(max(end, f.start+FileHeaderSize), f.end, 0, zero); err != nil {
-			return 0, err
-		}
+		clear(data)
+		return first.handle.Write(data, first.offset(at)) // EachData holds it open
+	})
+	if err != nil {
+		return 0, err
 	}
 	if err := l.opts.Disk.Sync(files[0].path); err != nil {
 		return 0, err
@@ -139,7 +136,7 @@ func (f *file) rewrite(from, to Position) error {
 	if err := f.handle.Allocate(f.size()); err != nil && !disk.IsFull(err) {
 		return err
 	}
-	err := f.eachData(from, to, 0, func(at Position, data []byte) (bool, error) {
+	err := f.eachData(from, to, 0, true, func(at Position, data []byte) (bool, error) {
 		return true, f.handle.Write(data, f.offset(at))
 	})
 	if err != nil {

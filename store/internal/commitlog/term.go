@@ -11,24 +11,30 @@ import (
 const (
 	termFileName = "term"
 	termSlotSize = 4096
-	termUsed     = 36
+	termUsed     = 60
 )
 
 // termRecord is kept twice in the file "term", a page apart, and changed in
 // place one copy at a time: that needs no free space, and a crash spoils at
 // most one copy.
 //
-//	0          16     24     32    36
-//	| store id | term | vote | CRC |
+//	0          16     24     32                               56    60
+//	| store id | term | vote | proven: position, term, index | CRC |
 type termRecord struct {
 	id   StoreID
 	term uint64
 	vote uint64 // zero outside a cluster
+
+	// proven is where the last start found the log to end, and flushed it. The
+	// torn tail that it erased may have held the only other proof.
+	proven Mark
 }
 
 func (r termRecord) encode() []byte {
 	b := binary.LittleEndian.AppendUint64(r.id[:], r.term)
-	b = binary.LittleEndian.AppendUint64(b, r.vote)
+	for _, n := range []uint64{r.vote, uint64(r.proven.Position), r.proven.Term, r.proven.Index} {
+		b = binary.LittleEndian.AppendUint64(b, n)
+	}
 	b = binary.LittleEndian.AppendUint32(b, crc32.Checksum(b, castagnoli))
 	return append(b, make([]byte, termSlotSize-termUsed)...)
 }
@@ -37,10 +43,11 @@ func (r termRecord) encode() []byte {
 func decodeTerm(data []byte) (newest termRecord, copies int) {
 	for at := 0; at <= termSlotSize && at+termUsed <= len(data); at += termSlotSize {
 		b := data[at:]
-		if binary.LittleEndian.Uint32(b[32:]) != crc32.Checksum(b[:32], castagnoli) {
+		if binary.LittleEndian.Uint32(b[56:]) != crc32.Checksum(b[:56], castagnoli) {
 			continue
 		}
-		r := termRecord{StoreID(b[:16]), binary.LittleEndian.Uint64(b[16:]), binary.LittleEndian.Uint64(b[24:])}
+		field := func(at int) uint64 { return binary.LittleEndian.Uint64(b[at:]) }
+		r := termRecord{StoreID(b[:16]), field(16), field(24), Mark{Position(field(32)), field(40), field(48)}}
 		if copies++; copies == 1 || r.term > newest.term {
 			newest = r
 		}

@@ -2,6 +2,7 @@
 package consumequeue
 
 import (
+	"math"
 	"slices"
 	"sync"
 
@@ -73,20 +74,23 @@ func (s *Set) Put(id ID, offset uint64, e Entry) {
 }
 
 // Read fills dst with the entries from an offset on. Those that the queue does
-// not have are zero. A *DamageError asks the caller to Mend and try again.
+// not have are holes, before or after every position. A *DamageError asks the caller to Mend and try again.
 func (s *Set) Read(id ID, from uint64, dst []Entry) error {
 	clear(dst)
 	to := from + uint64(len(dst))
 	s.mu.RLock()
-	var first, written uint64
+	var first, written, end uint64
 	if q := s.queues[id]; q != nil {
-		first, written = q.first, q.written
+		first, written, end = q.first, q.written, q.end()
 		if at := max(from, written); at < min(to, q.end()) {
 			copy(dst[at-from:], q.tail[at-written:])
 		}
 	}
 	s.mu.RUnlock()
 
+	for at := max(from, end); at < to; at++ {
+		dst[at-from].Position = math.MaxInt64
+	}
 	for at, end := range fileRuns(max(from, first), min(to, written)) {
 		if err := s.readFile(id, at, dst[at-from:end-from], first, written); err != nil {
 			return err

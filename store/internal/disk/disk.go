@@ -37,14 +37,20 @@ func IsFull(err error) bool {
 	return errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT)
 }
 
-// Free returns how many bytes can still be written under dir.
-func Free(dir string) (int64, error) {
+// Space returns how many bytes can still be written under dir, and the size of its filesystem.
+func Space(dir string) (free, total int64, err error) {
 	var st unix.Statfs_t
 	if err := unix.Statfs(dir, &st); err != nil {
-		return 0, &fs.PathError{Op: "statfs", Path: dir, Err: err}
+		return 0, 0, &fs.PathError{Op: "statfs", Path: dir, Err: err}
 	}
-	return int64(st.Bavail) * blockSize(&st), nil
+	if st.Blocks == 0 { // a filesystem that keeps no count
+		return 1 << 60, 1 << 60, nil
+	}
+	return int64(st.Bavail) * blockSize(&st), int64(st.Blocks) * blockSize(&st), nil
 }
+
+// ErrFull is the error of a full disk.
+const ErrFull = unix.ENOSPC
 
 // MakeDir makes dir and its parents. Their names are not yet durable.
 func (d Disk) MakeDir(dir string) error {
@@ -78,6 +84,14 @@ func (d Disk) Sync(path string) error {
 // Remove removes a file or a tree. That it is gone already is no error.
 func (d Disk) Remove(path string) error {
 	return d.do("remove", path, func() error { return os.RemoveAll(path) })
+}
+
+// Move renames a file, if it is there.
+func (d Disk) Move(from, to string) error {
+	if err := d.do("rename", to, func() error { return os.Rename(from, to) }); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
 }
 
 // RemoveTemps removes what an interrupted Create left in dir.

@@ -38,9 +38,28 @@ func (f *File) Size() (int64, error) {
 	return info.Size(), nil
 }
 
-// Read fills p from offset at. What lies past the file's end reads as zeros,
-// which no checksum accepts: a short file is damage like any other.
+// Read fills p from offset at. What lies past the file's end, and a page that
+// the disk cannot read, come as zeros, which no checksum accepts: both are then
+// damage like any other.
 func (f *File) Read(p []byte, at int64) error {
+	const page = 4096
+	if err := f.ReadStrictly(p, at); !errors.Is(err, unix.EIO) {
+		return err
+	}
+	for len(p) > 0 {
+		n := min(int64(len(p)), page-at%page)
+		if err := f.ReadStrictly(p[:n], at); errors.Is(err, unix.EIO) {
+			clear(p[:n])
+		} else if err != nil {
+			return err
+		}
+		p, at = p[n:], at+n
+	}
+	return nil
+}
+
+// ReadStrictly is Read, but fails on a page that the disk cannot read.
+func (f *File) ReadStrictly(p []byte, at int64) error {
 	n, err := f.os.ReadAt(p, at)
 	if errors.Is(err, io.EOF) {
 		clear(p[n:])

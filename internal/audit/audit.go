@@ -1,0 +1,143 @@
+// Package audit checks and repairs a data directory that no broker is using.
+package audit
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/keelmq/keelmq/internal/state"
+	"github.com/keelmq/keelmq/store"
+)
+
+// maxSkipped bounds how many offsets a repair skips in one queue.
+const maxSkipped = 10_000
+
+// Audit is a data directory that was read whole. It is locked until Close.
+type Audit struct {
+	store.Report
+	Topics   int
+	Messages uint64 // that have not expired and can be read
+	Losses   []Loss // that no repair has accepted yet
+
+	inspection *store.Inspection
+	state      *state.State
+	found      map[store.QueueID]*found
+}
+
+// Loss is a run of offsets [From, To) that a queue cannot serve.
+type Loss struct {
+	Topic    string
+	Queue    int
+	From, To uint64
+
+	// Possible says that damage may have held these offsets. A
+	// repair skips them, so that none is handed out twice.
+	Possible bool
+}
+
+// found is the sound messages of a queue.
+type found struct {
+	ranges []state.Range
+	last   store.Position
+}
+
+// Open reads a data directory, and changes nothing. If visit is not nil it is
+// shown each record, and with it the name that the record's topic has at the
+// last checkpoint or at that record, whichever is later.
+func Open(ctx context.Context, opts store.Options, visit func(r *store.Record, topic string) error) (*Audit, error) {
+	a := &Audit{state: state.New(), found: map[store.QueueID]*found{}}
+	var err error
+	a.inspection, err = store.Inspect(ctx, opts, a.state, func(r *store.Record) error {
+		var name string
+		if r.Publish != nil {
+			a.note(r)
+			if t := a.state.TopicByID(r.Publish.Topic); t != nil {
+				name = t.Name
+			}
+		}
+		if visit == nil {
+			return nil
+		}
+		return visit(r, name)
+	})
+	if err != nil {
+		return nil, err
+	}
+	a.Report, a.Topics = a.inspection.Report, len(a.state.Names())
+	for _, name := range a.state.Names() {
+		t := a.state.Topic(name)
+		for i := range t.Queues {
+			a.reckon(t, i)
+		}
+	}
+	return a, nil
+}
+
+// Sound reports whether there is nothing to repair. A torn tail is no damage.
+func (a *Audit) Sound() bool {
+	return len(a.Damage) == 0 && len(a.Faults) == 0 && len(a.Losses) == 0 && !a.NoState
+}
+
+// Repair gives up the losses for good, and makes the directory writable again.
+// It returns the directory that keeps what it removed.
+func (a *Audit) Repair() (kept string, err error) {
+	for _, loss := range a.Losses {
+		q := &a.state.Topic(loss.Topic).Queues[loss.Queue]
+		q.End, q.Lost = max(q.End, loss.To), append(q.Lost, state.Range{From: loss.From, To: loss.To})
+		slices.SortFunc(q.Lost, byStart)
+	}
+	return a.inspection.Repair()
+}
+
+// Close releases the directory.
+func (a *Audit) Close() error { return a.inspection.Close() }
+
+func byStart(a, b state.Range) int { return cmp.Compare(a.From, b.From) }
+
+func (a *Audit) note(r *store.Record) {
+	for m := range r.Messages() {
+		if m.Offset == store.NoOffset {
+			continue
+		}
+		id := store.QueueID{Topic: m.Topic, Queue: uint32(m.Queue)}
+		f := a.found[id]
+		if f == nil {
+			f = &found{}
+			a.found[id] = f
+		}
+		if n := len(f.ranges); n > 0 && f.ranges[n-1].To == m.Offset {
+			f.ranges[n-1].To++
+		} else {
+			f.ranges = append(f.ranges, state.Range{From: m.Offset, To: m.Offset + 1})
+		}
+		f.last = r.Payload.Start
+	}
+}
+
+// reckon compares what a queue should hold with what was found of it.
+func (a *Audit) reckon(t *state.Topic, queue int) {
+	q, f := t.Queues[queue], cmp.Or(a.found[t.QueueID(queue)], &found{})
+	for _, r := range f.ranges {
+		a.Messages += max(r.To, q.First) - max(r.From, q.First)
+	}
+	known := slices.Concat(f.ranges, q.Lost, []state.Range{{From: q.End, To: q.End}})
+	slices.SortFunc(known, byStart)
+	next := q.First
+	for _, r := range known {
+		if next < min(r.From, q.End) {
+			a.Losses = append(a.Losses, Loss{Topic: t.Name, Queue: queue, From: next, To: min(r.From, q.End)})
+		}
+		next = max(next, r.To)
+	}
+
+	var unseen uint64
+	for _, d := range a.Damage {
+		if d.MayHoldMessages && d.Start > f.last {
+			unseen += cmp.Or(uint64(d.End-d.Start)/store.MinMessageSize, maxSkipped)
+		}
+	}
+	if unseen > 0 {
+		a.Losses = append(a.Losses, Loss{Topic: t.Name, Queue: queue, From: q.End, To: q.End + min(unseen, maxSkipped), Possible: true})
+	}
+}

@@ -1,0 +1,25 @@
+package broker
+
+import (
+	"context"
+
+	"github.com/keelmq/keelmq/store"
+)
+
+// Backup is a consistent copy of the log that is ready to be written.
+type Backup = store.Backup
+
+// BeginBackup marks all that readers can see now, and has it flushed. Retention
+// deletes no file until the caller closes the backup.
+func (b *Broker) BeginBackup(ctx context.Context) (*Backup, error) {
+	backup, err := b.store.BeginBackup()
+	if err != nil {
+		return nil, readProblem(err)
+	}
+	if err := b.awaitFlush(ctx, b.durableWrite(), backup.End()); err != nil {
+		backup.Close()
+		err.Outcome, err.Detail = "", "a backup needs the log flushed first, and the disk has not confirmed that"
+		return nil, err
+	}
+	return backup, nil
+}

@@ -1,0 +1,269 @@
+package broker
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"hash/maphash"
+	"math"
+	"time"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/keelmq/keelmq/internal/problem"
+	"github.com/keelmq/keelmq/internal/state"
+	"github.com/keelmq/keelmq/store"
+)
+
+const defaultDedupWindow = 24 * time.Hour
+
+// publishOnce is Publish for a request with an idempotency key or dedup ids.
+// Those are looked up before anything can refuse the request, so that
+// not_stored is never said of a write that an earlier try has stored.
+func (b *Broker) publishOnce(ctx context.Context, w write, p Publish) (Published, error) {
+	c, err := b.claim(ctx, w, p)
+	if err != nil {
+		return Published{}, err
+	}
+	var end store.Position
+	answer, err := func() (answer Published, err error) {
+		place := Place{Offset: store.NoOffset}
+		defer func() { b.claims.decide(c, end, place) }()
+		if answer, end, err = b.appendNew(ctx, w, p); err == nil {
+			place = answer.Places[0]
+		}
+		return answer, err
+	}()
+	if err != nil {
+		return Published{}, err
+	}
+	if answer.Duplicate {
+		end = b.store.Dispatched() // under ASYNC_FLUSH the first copy may not be flushed yet
+	}
+	return b.answer(ctx, w, end, answer)
+}
+
+var claimSeed = maphash.MakeSeed()
+
+func claimID(topic string, label store.Label, text []byte) uint64 {
+	return (maphash.String(claimSeed, topic)+uint64(label))*0x9e3779b97f4a7c15 ^ maphash.Bytes(claimSeed, text)
+}
+
+// claim waits until the request's ids are its own.
+func (b *Broker) claim(ctx context.Context, w write, p Publish) (*claim, error) {
+	var ids []uint64
+	if p.IdempotencyKey != "" {
+		ids = append(ids, claimID(p.Topic, store.IdempotencyKey, []byte(p.IdempotencyKey)))
+	}
+	for i := 0; p.Batch.hasDedupIDs && i < p.Batch.encoded.Len(); i++ {
+		if id := p.Batch.encoded.DedupID(i); len(id) > 0 {
+			ids = append(ids, claimID(p.Topic, store.DedupID, id))
+		}
+	}
+	for {
+		c, other := b.claims.take(ids, b.store.Dispatched())
+		if c != nil {
+			return c, nil
+		}
+		if other.decided == nil {
+			if err := b.awaitFlush(ctx, w, other.end); err != nil {
+				return nil, provisional(err, other.place)
+			}
+		} else if !await(ctx, other.decided, w.left()) {
+			return nil, b.refuse(unknown(busy("an earlier request with the same id is still waiting for its turn")))
+		}
+	}
+}
+
+// await reports whether done was closed in time.
+func await(ctx context.Context, done <-chan struct{}, patience time.Duration) bool {
+	timer := time.NewTimer(patience)
+	defer timer.Stop()
+	select {
+	case <-done:
+		return true
+	case <-ctx.Done():
+	case <-timer.C:
+	}
+	return false
+}
+
+// appendNew appends what the topic does not have yet. The end is 0 if that is nothing.
+func (b *Broker) appendNew(ctx context.Context, w write, p Publish) (Published, store.Position, error) {
+	batch, record := &p.Batch.encoded, store.Publish{IdempotencyKey: p.IdempotencyKey}
+	if p.IdempotencyKey != "" {
+		record.Fingerprint = fingerprint(p)
+	}
+	known, err := b.recall(ctx, p, record.Fingerprint)
+	if err != nil {
+		return Published{}, 0, err
+	}
+	if known.complete() {
+		return known.answer(true), 0, nil
+	}
+	if known.fresh < batch.Len() {
+		batch.Keep(func(i int) bool { return known.sameAs[i] == i })
+	}
+	end, places, err := b.appendBatch(ctx, w, p, record)
+	if err != nil {
+		return Published{}, 0, err
+	}
+	known.fill(places)
+	return known.answer(false), end, nil
+}
+
+// fingerprint tells a retry from another request. It leaves out the trace
+// headers, which a retry may have anew. It is part of the format.
+func fingerprint(p Publish) uint64 {
+	var d xxhash.Digest
+	d.Reset()
+	var scratch [8]byte
+	number := func(n int) { _, _ = d.Write(binary.LittleEndian.AppendUint64(scratch[:0], uint64(n))) }
+	text := func(s string) {
+		number(len(s))
+		_, _ = d.WriteString(s)
+	}
+	for i := range p.Batch.encoded.Len() {
+		m := p.Batch.encoded.Message(i)
+		number(m.Queue)
+		text(m.Key)
+		text(m.Tag)
+		text(m.ContentType)
+		for _, h := range m.Headers {
+			if h.Name != "traceparent" && h.Name != "tracestate" {
+				text(h.Name)
+				text(h.Value)
+			}
+		}
+		text("") // no header has this name
+		number(len(m.Body))
+		_, _ = d.Write(m.Body)
+	}
+	return d.Sum64()
+}
+
+// recalled is what a topic already has of a batch.
+type recalled struct {
+	places []Place
+	sameAs []int // of message i: i if it is new, an earlier one with its id, or stored
+	fresh  int   // how many are new
+}
+
+const stored = -1
+
+func (r *recalled) complete() bool { return r.fresh == 0 }
+
+// fill gives the new messages their places, in order.
+func (r *recalled) fill(places []Place) {
+	for i, same := range r.sameAs {
+		if same == i && len(places) > 0 {
+			r.places[i], places = places[0], places[1:]
+		}
+	}
+	r.fresh = 0
+}
+
+func (r *recalled) answer(duplicate bool) Published {
+	for i, same := range r.sameAs {
+		if same != stored {
+			r.places[i] = r.places[same]
+		}
+	}
+	return Published{Places: r.places, Duplicate: duplicate}
+}
+
+// recall looks up the request's ids, which it has claimed. If it cannot, the
+// outcome is unknown.
+func (b *Broker) recall(ctx context.Context, p Publish, fingerprint uint64) (*recalled, error) {
+	var memory idMemory
+	b.machine.view(func(s *state.State) {
+		if t := s.Topic(p.Topic); t != nil {
+			memory = idMemory{b, t.ID, b.opts.Now().Add(-b.dedupWindow(t)).UnixMilli()}
+		}
+	})
+	r, err := memory.recallMessages(ctx, p.Batch)
+	if err == nil && p.IdempotencyKey != "" {
+		err = memory.recallRequest(ctx, p.IdempotencyKey, fingerprint, r)
+	}
+	if err == nil || problem.Is(err, problem.IdempotencyKeyReused) {
+		return r, err
+	}
+	failure, _ := errors.AsType[*problem.Error](readProblem(err))
+	return nil, unknown(failure)
+}
+
+// idMemory is the ids that a topic has seen within its window. The zero value,
+// for a topic that is not there, has none.
+type idMemory struct {
+	broker *Broker
+	topic  uint32
+	since  int64
+}
+
+func (m idMemory) recallMessages(ctx context.Context, batch *Batch) (*recalled, error) {
+	n := batch.encoded.Len()
+	r, first := &recalled{places: make([]Place, n), sameAs: make([]int, n)}, map[string]int{}
+	for i := range n {
+		r.sameAs[i] = i
+		if id := string(batch.encoded.DedupID(i)); id != "" {
+			if earlier, repeated := first[id]; repeated {
+				r.sameAs[i] = earlier
+				continue
+			}
+			first[id] = i
+			hit, err := m.newest(ctx, store.DedupID, id)
+			if err != nil {
+				return nil, err
+			}
+			if hit != nil {
+				r.sameAs[i], r.places[i] = stored, Place{hit.Message.Queue, hit.Message.Offset}
+				continue
+			}
+		}
+		r.fresh++
+	}
+	return r, nil
+}
+
+func (m idMemory) recallRequest(ctx context.Context, key string, fingerprint uint64, r *recalled) error {
+	hit, err := m.newest(ctx, store.IdempotencyKey, key)
+	if err != nil || hit == nil {
+		return err
+	}
+	if hit.Publish.Fingerprint != fingerprint {
+		return problem.New(problem.IdempotencyKeyReused,
+			"this topic has the idempotency key %.100q from another request: a retry must be the same request, and a new one needs a new key", key)
+	}
+	refs, err := m.broker.refsOf(hit.Publish, unbounded, math.MaxInt)
+	if err != nil {
+		return err
+	}
+	// The record holds the messages that were new then. Those with a dedup id have their places.
+	placed := map[Place]bool{}
+	for i, same := range r.sameAs {
+		if same == stored {
+			placed[r.places[i]] = true
+		}
+	}
+	places := make([]Place, 0, len(refs))
+	for _, ref := range refs {
+		if place := (Place{int(ref.Queue.Queue), ref.Offset}); !placed[place] {
+			places = append(places, place)
+		}
+	}
+	r.fill(places)
+	return nil
+}
+
+// newest returns what the topic has under an id, without its body, or nil. An
+// id is forgotten when its window has passed or its message has expired.
+func (m idMemory) newest(ctx context.Context, label store.Label, id string) (*store.Hit, error) {
+	if m.broker == nil {
+		return nil, nil
+	}
+	hit, err := m.broker.newestHit(ctx, store.Query{Topic: m.topic, Label: label, Text: id, Since: m.since})
+	if err != nil || hit == nil || acceptedAt(*hit) < m.since || m.broker.expired(*hit) {
+		return nil, err
+	}
+	return hit, nil
+}

@@ -1,0 +1,42 @@
+package state
+
+import (
+	"slices"
+
+	"github.com/keelmq/keelmq/internal/wire"
+)
+
+// Trim expires messages. Whoever appends it has read the clock and the
+// settings; the record has only the offsets.
+type Trim struct {
+	Cuts []Cut `json:"cuts"`
+}
+
+// Cut makes a queue start at an offset.
+type Cut struct {
+	Topic uint32 `json:"topic"`
+	Queue uint32 `json:"queue"`
+	First uint64 `json:"first"`
+}
+
+// Code lists the change's fields.
+func (t *Trim) Code(c *wire.Codec) {
+	wire.List(c, &t.Cuts, func(c *wire.Codec, cut *Cut) {
+		wire.Int(c, &cut.Topic)
+		wire.Int(c, &cut.Queue)
+		wire.Int(c, &cut.First)
+	})
+}
+
+func (t *Trim) apply(s *State) error {
+	for _, cut := range t.Cuts {
+		topic := s.topics[cut.Topic]
+		if topic == nil || int(cut.Queue) >= len(topic.Queues) {
+			continue
+		}
+		q := &topic.Queues[cut.Queue]
+		q.First, q.End = max(q.First, cut.First), max(q.End, cut.First)
+		q.Lost = slices.DeleteFunc(slices.Clone(q.Lost), func(r Range) bool { return r.To <= q.First })
+	}
+	return nil
+}

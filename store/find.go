@@ -1,0 +1,101 @@
+package store
+
+import (
+	"errors"
+
+	"github.com/keelmq/keelmq/store/internal/keyindex"
+)
+
+// Label is a kind of text by which messages can be found.
+type Label uint8
+
+// The labels. Their numbers go into the hashes on disk.
+const (
+	Key            Label = 0 // of a message in a queue
+	IdempotencyKey Label = 1 // of a record
+	DedupID        Label = 2 // of a message
+)
+
+func (l Label) index() int {
+	if l == Key {
+		return byKey
+	}
+	return byID
+}
+
+// Query asks for what a topic has stored under a text, newest first.
+type Query struct {
+	Topic  uint32
+	Label  Label
+	Text   string
+	Before Position // 0: from the end
+	Since  int64    // a store time; what is older may be left out
+	Limit  int
+}
+
+// Find returns the extents that may hold what the query asks for. ReadHit tells
+// which do. If Find meets damage in the index, it mends it from the log first.
+func (s *Store) Find(q Query) ([]Extent, error) {
+	query := keyindex.Query{Hash: s.indexes.hash(q.Topic, q.Label, []byte(q.Text)), Before: q.Before, Since: q.Since, Limit: q.Limit}
+	if q.Before == 0 {
+		query.Before = 1<<63 - 1
+	}
+	entries, err := s.indexes.hashed[q.Label.index()].Find(query)
+	if _, damaged := errors.AsType[*keyindex.DamageError](err); damaged {
+		entries, err = s.mendHashed(q.Label.index(), query)
+	}
+	var extents []Extent
+	for _, e := range entries {
+		if e.Position >= s.log.Start() {
+			extents = append(extents, Extent{Start: e.Position, End: e.Position + Position(e.Size)})
+		}
+	}
+	return extents, err
+}
+
+// Hit is what lies in an extent: a message, a record's head, or for a delayed
+// message both.
+type Hit struct {
+	Publish *Publish
+	Message *Message
+}
+
+// Answers reports whether the hit is what a query asked for, and not only
+// something with the same hash.
+func (h Hit) Answers(q Query) bool {
+	switch {
+	case q.Label == IdempotencyKey:
+		return h.Publish != nil && h.Publish.Topic == q.Topic && h.Publish.IdempotencyKey == q.Text
+	case h.Message == nil || h.Message.Topic != q.Topic:
+		return false
+	case q.Label == Key:
+		return h.Message.Key == q.Text
+	default:
+		return h.Message.DedupID == q.Text
+	}
+}
+
+// ReadHit reads and checks an extent that Find gave, or the Payload of a delayed
+// message's record. The message's body is a part of buf, which must be as long
+// as the extent.
+func (s *Store) ReadHit(at Extent, buf []byte) (Hit, error) {
+	data := buf[:at.End-at.Start]
+	if err := s.log.Read(data, at.Start); err != nil {
+		return Hit{}, err
+	}
+	if e, ok := firstMessage(data); ok && len(e) == len(data) && e.sound() {
+		return Hit{Message: new(e.decode())}, nil
+	}
+	hit := Hit{Publish: &Publish{}}
+	size, sound := hit.Publish.decodeHead(data)
+	if sound && size < len(data) {
+		e, ok := firstMessage(data[size:])
+		if sound = ok && e.sound(); sound {
+			hit.Message = new(e.decode())
+		}
+	}
+	if !sound {
+		return Hit{}, s.corruption(at.Start)
+	}
+	return hit, nil
+}

@@ -1,0 +1,219 @@
+// Package keyindex maps hashes to positions in the commit log, newest first.
+package keyindex
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"sync"
+
+	"github.com/keelmq/keelmq/store/internal/commitlog"
+	"github.com/keelmq/keelmq/store/internal/disk"
+)
+
+// Index is a run of segments, each for a span of the log.
+//
+// The last segment is a table in memory, which checkpoints append to a journal.
+// When it is full it is sealed into a sorted file and leaves memory, so memory
+// does not grow with the keys. Segments are never merged: the log expires from
+// its start, and whole segments go with it. One big hash table on disk would
+// instead dirty a random page for each key, and could never shed old ones.
+//
+// Add, Find and Mend may be called at any time. The other methods belong to one
+// maintainer, which does not overlap its calls.
+type Index struct {
+	dir         string
+	disk        disk.Disk
+	segmentSize int
+
+	// unmapMu is read-locked while sorted files are in use. It is not mu, so
+	// that Add never waits for a reader's disk.
+	unmapMu sync.RWMutex
+
+	mu      sync.RWMutex
+	sealed  []segment // oldest first; replaced whole
+	tables  []segment // after them; all but the last are full
+	dropped []*sorted // out of use, and still mapped
+	litter  bool      // there may be files that no segment needs
+}
+
+type segment struct {
+	span   commitlog.Extent // of its records' frames
+	millis int64            // the store time of its last record
+	table  *table
+	file   *sorted
+}
+
+// DamageError says that the segment for a span of the log must be made again.
+type DamageError struct {
+	Path string
+	At   int64 // in the file, where that is known
+	Span commitlog.Extent
+}
+
+func (e *DamageError) Error() string {
+	return fmt.Sprintf("%s is damaged at position %d", e.Path, e.At)
+}
+
+// New returns an empty index whose files go in dir, with about segmentSize entries each.
+func New(dir string, d disk.Disk, segmentSize int) *Index {
+	return &Index{dir: dir, disk: d, segmentSize: segmentSize, litter: true}
+}
+
+func (x *Index) sortedPath(s segment) string {
+	return filepath.Join(x.dir, commitlog.Name(s.span.Start)+".sorted")
+}
+
+func (x *Index) journalPath(s segment) string {
+	return filepath.Join(x.dir, commitlog.Name(s.span.Start)+".journal")
+}
+
+// Add takes the entries of the next record, which lies in span.
+func (x *Index) Add(span commitlog.Extent, millis int64, entries []Entry) {
+	if len(entries) == 0 {
+		return
+	}
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if len(x.tables) == 0 || x.full(x.tables[len(x.tables)-1]) {
+		x.tables = append(x.tables, segment{span: span, table: &table{}})
+	}
+	last := &x.tables[len(x.tables)-1]
+	last.span.End, last.millis = span.End, millis
+	for _, e := range entries {
+		last.table.add(e)
+	}
+}
+
+func (x *Index) full(s segment) bool { return len(s.table.entries) >= x.segmentSize }
+
+// Backlogged reports whether full tables are piling up in memory.
+func (x *Index) Backlogged() bool {
+	x.mu.RLock()
+	defer x.mu.RUnlock()
+	return len(x.tables) > 4
+}
+
+// Query asks for the newest entries with a hash.
+type Query struct {
+	Hash   uint64
+	Before commitlog.Position
+	Since  int64 // a store time; entries from before it may be left out
+	Limit  int
+}
+
+// Find answers a query. A *DamageError asks the caller to Mend and try again.
+func (x *Index) Find(q Query) (found []Entry, err error) {
+	x.unmapMu.RLock()
+	defer x.unmapMu.RUnlock()
+	x.mu.RLock()
+	for _, s := range slices.Backward(x.tables) {
+		found = s.table.find(found, q)
+	}
+	sealed := x.sealed
+	x.mu.RUnlock()
+
+	var block []byte
+	for _, s := range slices.Backward(sealed) {
+		if len(found) == q.Limit || s.millis < q.Since {
+			break
+		}
+		if s.span.Start >= q.Before {
+			continue
+		}
+		if block == nil {
+			block = make([]byte, blockSize)
+		}
+		maybe, err := s.file.mayHold(q.Hash, block)
+		if maybe {
+			found, err = s.file.find(found, q)
+		}
+		if errors.Is(err, errDamaged) {
+			return nil, &DamageError{Path: s.file.path, Span: s.span}
+		} else if err != nil {
+			return nil, err
+		}
+	}
+	return found, nil
+}
+
+// WriteOut seals the full tables.
+func (x *Index) WriteOut() error {
+	for {
+		x.mu.RLock()
+		var s segment
+		if len(x.tables) > 0 && x.full(x.tables[0]) {
+			s = x.tables[0]
+		}
+		x.mu.RUnlock()
+		if s.table == nil {
+			return nil
+		}
+		file, err := x.writeSorted(s, s.table.entries)
+		if err != nil {
+			return err
+		}
+		s.table, s.file = nil, file
+		x.mu.Lock()
+		x.sealed, x.tables, x.litter = append(slices.Clip(x.sealed), s), slices.Delete(x.tables, 0, 1), true
+		x.mu.Unlock()
+	}
+}
+
+func (x *Index) writeSorted(s segment, entries []Entry) (*sorted, error) {
+	if err := x.disk.MakeDurableDir(x.dir); err != nil {
+		return nil, err
+	}
+	return writeSorted(x.sortedPath(s), x.disk, s.span, entries)
+}
+
+// Mend replaces the sealed segment for a span with one that has these entries.
+func (x *Index) Mend(span commitlog.Extent, entries []Entry) error {
+	x.unmapMu.RLock() // keeps Sweep from the file while it has no segment
+	defer x.unmapMu.RUnlock()
+	file, err := x.writeSorted(segment{span: span}, entries)
+	if err != nil {
+		return err
+	}
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if i := slices.IndexFunc(x.sealed, func(s segment) bool { return s.span == span }); i >= 0 {
+		x.sealed = slices.Clone(x.sealed)
+		file, x.sealed[i].file = x.sealed[i].file, file
+	}
+	x.dropped, x.litter = append(x.dropped, file), true
+	return nil
+}
+
+// Prune forgets the segments that end before a position. Their files stay until Sweep.
+func (x *Index) Prune(before commitlog.Position) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	for len(x.sealed) > 0 && x.sealed[0].span.End <= before {
+		x.dropped, x.sealed, x.litter = append(x.dropped, x.sealed[0].file), x.sealed[1:], true
+	}
+	for len(x.tables) > 0 && x.tables[0].span.End <= before {
+		x.tables, x.litter = slices.Delete(x.tables, 0, 1), true
+	}
+}
+
+// Close unmaps the sorted files, and leaves the index empty.
+func (x *Index) Close() error {
+	x.Prune(1<<63 - 1)
+	x.unmapMu.Lock()
+	defer x.unmapMu.Unlock()
+	return x.unmapDropped()
+}
+
+// unmapDropped needs unmapMu.
+func (x *Index) unmapDropped() (err error) {
+	x.mu.Lock()
+	dropped := x.dropped
+	x.dropped = nil
+	x.mu.Unlock()
+	for _, file := range dropped {
+		err = errors.Join(err, file.mapping.Unmap())
+	}
+	return err
+}

@@ -1,0 +1,202 @@
+package keyindex
+
+import (
+	"encoding/binary"
+	"errors"
+	"hash/crc32"
+	"math/bits"
+	"os"
+	"slices"
+
+	"github.com/keelmq/keelmq/store/internal/commitlog"
+	"github.com/keelmq/keelmq/store/internal/disk"
+)
+
+const (
+	blockSize      = 64 // of the filter: one cache line
+	blockBits      = (blockSize - 4) * 8
+	keysPerBlock   = 30 // 16 bits each
+	pageSize       = 1024
+	entriesPerPage = (pageSize - 4) / entrySize
+)
+
+var (
+	castagnoli = crc32.MakeTable(crc32.Castagnoli)
+	errDamaged = errors.New("a checksum does not match")
+)
+
+// sorted is a sealed segment: a file that never changes.
+//
+//	| header block | filter blocks | pages of entries |
+//
+// The header has the segment's start, end and count. The filter is a blocked
+// Bloom filter and is mapped, so asking for a hash that is not there, as nearly
+// every publish does, costs one cache line and no system call. Each block and
+// page ends in a CRC32C seeded with its place: a damaged filter must not say no.
+type sorted struct {
+	path    string
+	disk    disk.Disk
+	seed    uint32
+	count   int64
+	mapping *disk.Mapping // of the header and the filter
+}
+
+func (s *sorted) blocks() int64  { return s.count/keysPerBlock + 1 }
+func (s *sorted) pages() int64   { return (s.count + entriesPerPage - 1) / entriesPerPage }
+func (s *sorted) pagesAt() int64 { return (1 + s.blocks()) * blockSize }
+func (s *sorted) size() int64    { return s.pagesAt() + s.pages()*pageSize }
+
+func (s *sorted) sum(part []byte, at int64) uint32 {
+	return crc32.Update(s.seed+uint32(at)+1, castagnoli, part[:len(part)-4])
+}
+
+func (s *sorted) seal(part []byte, at int64) {
+	binary.LittleEndian.PutUint32(part[len(part)-4:], s.sum(part, at))
+}
+
+func (s *sorted) check(part []byte, at int64) error {
+	if binary.LittleEndian.Uint32(part[len(part)-4:]) != s.sum(part, at) {
+		return errDamaged
+	}
+	return nil
+}
+
+// filterBits returns the offset of a hash's block, and its bits there.
+func (s *sorted) filterBits(hash uint64) (at int64, set [8]uint64) {
+	block, rest := bits.Mul64(hash, uint64(s.blocks()))
+	for i := range set {
+		rest = rest*0x9e3779b97f4a7c15 + 1
+		set[i], _ = bits.Mul64(rest, blockBits)
+	}
+	return int64(1+block) * blockSize, set
+}
+
+func newSorted(path string, d disk.Disk, span commitlog.Extent) *sorted {
+	return &sorted{path: path, disk: d, seed: uint32(span.Start) ^ bits.RotateLeft32(uint32(span.End), 16)}
+}
+
+func writeSorted(path string, d disk.Disk, span commitlog.Extent, entries []Entry) (*sorted, error) {
+	s := newSorted(path, d, span)
+	s.count = int64(len(entries))
+	entries = slices.Clone(entries)
+	slices.SortFunc(entries, compare)
+
+	data := make([]byte, s.size())
+	binary.LittleEndian.PutUint64(data, uint64(span.Start))
+	binary.LittleEndian.PutUint64(data[8:], uint64(span.End))
+	binary.LittleEndian.PutUint64(data[16:], uint64(s.count))
+	for i, e := range entries {
+		at, set := s.filterBits(e.Hash)
+		for _, bit := range set {
+			data[at+int64(bit/8)] |= 1 << (bit % 8)
+		}
+		at = s.pagesAt() + int64(i/entriesPerPage*pageSize+i%entriesPerPage*entrySize)
+		e.appendTo(data[at:at])
+	}
+	s.eachPart(func(at, size int64) { s.seal(data[at:at+size], at) })
+	if err := d.WriteFile(path, data); err != nil {
+		return nil, err
+	}
+	return openSorted(path, d, span)
+}
+
+func (s *sorted) eachPart(visit func(at, size int64)) {
+	for at := int64(0); at < s.pagesAt(); at += blockSize {
+		visit(at, blockSize)
+	}
+	for at := s.pagesAt(); at < s.size(); at += pageSize {
+		visit(at, pageSize)
+	}
+}
+
+func openSorted(path string, d disk.Disk, span commitlog.Extent) (_ *sorted, err error) {
+	f, err := d.Open(path, os.O_RDONLY)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, f.Close()) }()
+	s, header := newSorted(path, d, span), make([]byte, blockSize)
+	size, err := f.Size()
+	if err = errors.Join(err, f.Read(header, 0)); err != nil {
+		return nil, err
+	}
+	s.count = int64(binary.LittleEndian.Uint64(header[16:]))
+	if s.check(header, 0) != nil || s.count < 0 || s.count > size || size != s.size() {
+		return nil, &DamageError{Path: path, Span: span}
+	}
+	s.mapping, err = f.Map(s.pagesAt(), false)
+	return s, err
+}
+
+func (s *sorted) mayHold(hash uint64, block []byte) (bool, error) {
+	at, set := s.filterBits(hash)
+	if s.mapping.Read(block, at) != nil || s.check(block, at) != nil {
+		return false, errDamaged
+	}
+	for _, bit := range set {
+		if block[bit/8]&(1<<(bit%8)) == 0 {
+			return false, nil
+		}
+	}
+	return true, nil
+}
+
+func (s *sorted) find(dst []Entry, q Query) (_ []Entry, err error) {
+	f, err := s.disk.Open(s.path, os.O_RDONLY)
+	if errors.Is(err, os.ErrNotExist) {
+		return dst, errDamaged
+	} else if err != nil {
+		return dst, err
+	}
+	defer func() { err = errors.Join(err, f.Close()) }()
+
+	page, loaded := make([]byte, pageSize), int64(-1)
+	entry := func(i int64) (Entry, error) {
+		if at := s.pagesAt() + i/entriesPerPage*pageSize; at != loaded {
+			if err := f.Read(page, at); err != nil {
+				return Entry{}, err
+			}
+			if err := s.check(page, at); err != nil {
+				return Entry{}, err
+			}
+			loaded = at
+		}
+		return decodeEntry(page[i%entriesPerPage*entrySize:]), nil
+	}
+	low, high := int64(0), s.count
+	for newest := (Entry{Hash: q.Hash, Position: q.Before - 1}); low < high; {
+		middle := low + (high-low)/2
+		e, err := entry(middle)
+		if err != nil {
+			return dst, err
+		}
+		if compare(e, newest) < 0 {
+			low = middle + 1
+		} else {
+			high = middle
+		}
+	}
+	for ; low < s.count && len(dst) < q.Limit; low++ {
+		e, err := entry(low)
+		if err != nil || e.Hash != q.Hash {
+			return dst, err
+		}
+		dst = append(dst, e)
+	}
+	return dst, nil
+}
+
+// firstDamage reads the whole file, and returns where it is damaged, or -1.
+func (s *sorted) firstDamage() (int64, error) {
+	data, err := os.ReadFile(s.path)
+	if err != nil || int64(len(data)) != s.size() {
+		return int64(len(data)), err
+	}
+	first := int64(-1)
+	s.eachPart(func(at, size int64) {
+		if first < 0 && s.check(data[at:at+size], at) != nil {
+			first = at
+		}
+	})
+	return first, nil
+}

@@ -1,0 +1,107 @@
+package store
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/keelmq/keelmq/store/internal/commitlog"
+)
+
+// Files returns the extent of each log file, oldest first. The last is the active one.
+func (s *Store) Files() []Extent { return s.log.Files() }
+
+// Roll ends the active file early. Like an append, it may find no room.
+func (s *Store) Roll() error {
+	if err := s.Failure(); err != nil {
+		return err
+	}
+	return s.log.Roll()
+}
+
+// oldestMessage is the search for the first message of the active file.
+type oldestMessage struct {
+	file    Position
+	scanned commitlog.Mark
+	millis  int64 // 0 until one is found
+}
+
+// OldestInActiveFile returns the store time of the active file's first message, or 0.
+func (s *Store) OldestInActiveFile() (int64, error) {
+	s.maintainMu.Lock()
+	defer s.maintainMu.Unlock()
+	o := &s.oldest
+	if file := s.Sealed(); o.file != file {
+		*o = oldestMessage{file: file, scanned: commitlog.Mark{Position: file}}
+	}
+	if o.millis != 0 {
+		return o.millis, nil
+	}
+	var err error
+	reader := recordReader{log: s.log}
+	o.scanned, err = s.log.Scan(o.scanned, s.Dispatched(), func(f commitlog.Frame) error {
+		r, err := reader.read(f)
+		if err == nil && r != nil && r.Publish != nil {
+			o.millis, err = r.Publish.Time, errEnough
+		}
+		return err
+	})
+	if errors.Is(err, errEnough) {
+		err = nil
+	}
+	return o.millis, err
+}
+
+// Release deletes the log files before a file boundary. The caller vouches that
+// the flushed state needs no message in them. While a backup runs, or until two
+// copies of a snapshot past them are on disk, it deletes nothing.
+func (s *Store) Release(boundary Position) error {
+	s.maintainMu.Lock()
+	defer s.maintainMu.Unlock()
+	if err := s.Failure(); err != nil || s.backups > 0 {
+		return err
+	}
+	if err := s.writeSnapshots(); err != nil {
+		return err
+	}
+	positions, err := s.listSnapshots()
+	if err != nil {
+		return err
+	}
+	if covered, err := s.cover(boundary, positions); err != nil || !covered {
+		return err
+	}
+	if s.LastCheckpoint().Position < boundary {
+		// Without it a restart would rebuild the indexes. That is no reason to stay full.
+		_, _ = s.saveCheckpoint()
+	}
+	if err := s.log.DeleteBefore(boundary); err != nil {
+		return err
+	}
+	for _, at := range positions {
+		if at < boundary {
+			paths := s.snapshotPaths(at)
+			err = errors.Join(err, s.disk.Remove(paths[0]), s.disk.Remove(paths[1]))
+		}
+	}
+	s.dispatchMu.Lock()
+	s.changed = true // the next checkpoint has indexes to prune
+	s.dispatchMu.Unlock()
+	return err
+}
+
+// cover sees to it that two sound copies of a snapshot at or past the boundary
+// are on disk. If there is none, it takes one for a later call.
+func (s *Store) cover(boundary Position, positions []Position) (bool, error) {
+	first, _ := slices.BinarySearch(positions, boundary)
+	for _, at := range positions[first:] {
+		if im, err := s.readSnapshot(at); err == nil {
+			return true, s.writeSnapshot(im)
+		}
+	}
+	s.dispatchMu.Lock()
+	defer s.dispatchMu.Unlock()
+	if len(s.snapshots) == 0 && s.dispatched.Position >= boundary {
+		s.takeSnapshot()
+	}
+	return false, nil
+}

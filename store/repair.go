@@ -1,0 +1,121 @@
+package store
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+	"time"
+
+	"github.com/keelmq/keelmq/store/internal/commitlog"
+	"github.com/keelmq/keelmq/store/internal/disk"
+)
+
+// Repair accepts the damage that the inspection found, and the inspected state
+// as it is now. It returns the directory that keeps the bytes which it replaced.
+//
+// No frame moves. Each run of damage gets a header that calls it repaired, the
+// state is saved as a snapshot at the log's end, and the derived files are
+// deleted for the next start to make again. The snapshot comes first, so an
+// interrupted repair has lost nothing that it knew, and can be run again.
+func (in *Inspection) Repair() (kept string, err error) {
+	s := in.store
+	kept = filepath.Join(s.opts.Dir, removedDir, time.Now().UTC().Format("20060102T150405.000Z"))
+	if err := in.keepDamage(kept); err != nil {
+		return "", fmt.Errorf("keeping the damaged bytes: %w", err)
+	}
+	if err := in.reopenForWriting(); err != nil {
+		return kept, err
+	}
+	if _, err := s.log.Resume(in.tail); err != nil {
+		return kept, err
+	}
+	s.dispatched = in.tail.End
+	im := s.takeImage()
+	for _, path := range s.snapshotPaths(im.mark.Position) {
+		if err := s.writeImage(path, im); err != nil {
+			return kept, err
+		}
+	}
+	for _, name := range []string{checkpointName, queueDir, indexDir} {
+		if err := s.disk.Remove(filepath.Join(s.opts.Dir, name)); err != nil {
+			return kept, err
+		}
+	}
+	if err := errors.Join(s.disk.Sync(s.opts.Dir), in.mendSnapshots(kept), s.log.MendHeaders()); err != nil {
+		return kept, err
+	}
+	return kept, in.acceptDamage()
+}
+
+// reopenForWriting also puts empty files where the log's are missing.
+func (in *Inspection) reopenForWriting() (err error) {
+	s := in.store
+	opts := commitlog.Options{Dir: filepath.Join(s.opts.Dir, logDir), FileSize: minFileSize, Disk: s.disk, Log: s.opts.Log}
+	if err := errors.Join(s.log.FillGaps(in.End), s.log.Close()); err != nil {
+		return err
+	}
+	if s.log, err = commitlog.Open(opts); err == nil && in.End == s.log.FileOf(in.End).Start {
+		in.tail.End.Position += commitlog.FileHeaderSize
+	}
+	return err
+}
+
+func (in *Inspection) acceptDamage() error {
+	log := in.store.log
+	var damage []commitlog.Frame
+	_, err := log.Scan(commitlog.Mark{Position: log.Start()}, in.tail.End.Position, func(f commitlog.Frame) error {
+		if f.Damaged {
+			damage = append(damage, f)
+		}
+		return nil
+	})
+	for _, f := range damage {
+		if f.End.Position == in.tail.End.Position {
+			f.End.Index = in.tail.End.Index
+		}
+		err = errors.Join(err, log.Accept(f))
+	}
+	return err
+}
+
+// keepDamage copies each run of damage, and a torn tail, to a file named by its position.
+func (in *Inspection) keepDamage(dir string) error {
+	s := in.store
+	if err := s.disk.MakeDurableDir(dir); err != nil {
+		return err
+	}
+	extents := []Extent{{Start: in.End, End: s.log.FileOf(1<<63 - 1).End}}
+	if in.Torn == 0 {
+		extents = nil
+	}
+	for _, d := range in.Damage {
+		extents = append(extents, d.Extent)
+	}
+	for _, e := range extents {
+		err := s.disk.Create(filepath.Join(dir, commitlog.Name(e.Start)), func(f *disk.File) error {
+			return s.log.EachData(e, func(at Position, data []byte) error { return f.Write(data, int64(at-e.Start)) })
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// mendSnapshots moves damaged copies to dir, and writes them again from their twins.
+func (in *Inspection) mendSnapshots(dir string) error {
+	s := in.store
+	positions, err := s.listSnapshots()
+	for _, at := range positions {
+		im, unreadable := s.readSnapshot(at)
+		for _, path := range s.snapshotPaths(at) {
+			if _, damaged := s.readSnapshotCopy(path, at); damaged != nil {
+				err = errors.Join(err, s.disk.Move(path, filepath.Join(dir, filepath.Base(path))))
+			}
+		}
+		if unreadable == nil {
+			err = errors.Join(err, s.writeSnapshot(im))
+		}
+	}
+	return err
+}

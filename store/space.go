@@ -1,0 +1,98 @@
+package store
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+
+	"github.com/keelmq/keelmq/store/internal/disk"
+)
+
+const (
+	baseReserve = 32 << 20
+	// lowWater is the free space below which messages are refused.
+	lowWater = 4 << 20
+)
+
+// reserve is disk space that the store holds in an empty file.
+//
+// Getting out of a full disk takes writing: acks, a trim record, a snapshot, a
+// checkpoint. A rule about free space would not do, because any program can
+// take that. So the space is owned, and given up piece by piece to the writes
+// that need it. Messages are refused until it is whole again.
+type reserve struct {
+	dir  string
+	disk disk.Disk
+
+	full        atomic.Bool
+	free, total atomic.Int64 // of the filesystem
+	imageSize   atomic.Int64 // of the last checkpoint or snapshot
+
+	mu   sync.Mutex
+	held int64 // -1 before the first look
+}
+
+// tend looks at the free space, and takes back what the reserve lacks.
+func (r *reserve) tend() error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	free, total, err := disk.Space(r.dir)
+	if err != nil {
+		return err
+	}
+	if r.held < 0 {
+		r.held = 0
+		if info, err := os.Stat(filepath.Join(r.dir, reserveName)); err == nil {
+			r.held = info.Size()
+		}
+	}
+	// Two snapshots, a checkpoint and its successor; rounded, so that it seldom changes.
+	want := min(baseReserve, total/4) + 4*r.imageSize.Load()&^(1<<20-1)
+	if lack := want - r.held; lack > 0 && free >= lack+lowWater {
+		if err = r.resize(want); err == nil {
+			free -= lack
+		}
+	}
+	r.free.Store(free)
+	r.total.Store(total)
+	r.full.Store(r.held < want || free < lowWater)
+	return err
+}
+
+// spend frees n bytes and a little more, or what is left. It reports whether there was any.
+func (r *reserve) spend(n int64) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.full.Store(true)
+	return r.held > 0 && r.resize(max(r.held-n-256<<10, 0)) == nil
+}
+
+func (r *reserve) resize(size int64) error {
+	f, err := r.disk.Open(filepath.Join(r.dir, reserveName), os.O_WRONLY|os.O_CREATE)
+	if err != nil {
+		return err
+	}
+	if size > r.held {
+		err = f.Allocate(size)
+	} else if err = f.Truncate(size); err == nil {
+		err = f.Sync() // ext4 hands out freed blocks only after its journal has them
+	}
+	if err == nil {
+		r.held = size
+	}
+	return errors.Join(err, f.Close())
+}
+
+// with calls write, and again with n bytes of the reserve if the disk was full.
+func (r *reserve) with(n int64, write func() error) error {
+	err := write()
+	if disk.IsFull(err) && r.spend(n) {
+		err = write()
+	}
+	return err
+}
+
+// Full reports whether the disk is too full for messages. Changes still have room.
+func (s *Store) Full() bool { return s.reserve.full.Load() || s.log.Starved() }
