@@ -156,6 +156,7 @@ paths:
           schema: { type: integer, minimum: 0, maximum: 1023 }
         - $ref: "#/components/parameters/Timeout"
         - $ref: "#/components/parameters/Durable"
+        - $ref: "#/components/parameters/IdempotencyKey"
       requestBody:
         content:
           application/octet-stream:
@@ -176,6 +177,7 @@ paths:
         "409": { $ref: "#/components/responses/Conflict" }
         "413": { $ref: "#/components/responses/TooLarge" }
         "415": { $ref: "#/components/responses/UnsupportedEncoding" }
+        "422": { $ref: "#/components/responses/KeyReused" }
         "500": { $ref: "#/components/responses/InternalError" }
         "503": { $ref: "#/components/responses/Unavailable" }
     get:
@@ -195,10 +197,7 @@ paths:
           description: Start this many messages before the end. Not together with `offset`.
           schema: { type: integer, minimum: 0, maximum: 1000 }
         - $ref: "#/components/parameters/Limit"
-        - name: max_bytes
-          in: query
-          description: The most bytes of messages to return. The first message is returned even if it is larger.
-          schema: { type: integer, minimum: 1, maximum: 33554432, default: 4194304 }
+        - $ref: "#/components/parameters/MaxBytes"
         - name: tag
           in: query
           description: Return only messages with one of these tags, separated by commas.
@@ -233,6 +232,7 @@ paths:
       parameters:
         - $ref: "#/components/parameters/Timeout"
         - $ref: "#/components/parameters/Durable"
+        - $ref: "#/components/parameters/IdempotencyKey"
       requestBody:
         required: true
         content:
@@ -257,6 +257,7 @@ paths:
         "409": { $ref: "#/components/responses/Conflict" }
         "413": { $ref: "#/components/responses/TooLarge" }
         "415": { $ref: "#/components/responses/UnsupportedEncoding" }
+        "422": { $ref: "#/components/responses/KeyReused" }
         "500": { $ref: "#/components/responses/InternalError" }
         "503": { $ref: "#/components/responses/Unavailable" }
 
@@ -313,6 +314,66 @@ paths:
         "500": { $ref: "#/components/responses/InternalError" }
         "503": { $ref: "#/components/responses/Unavailable" }
 
+  /v1/topics/{topic}/search:
+    parameters:
+      - $ref: "#/components/parameters/TopicName"
+    get:
+      operationId: search
+      tags: [read]
+      summary: Find messages by key or by idempotency key
+      description: |
+        Searches all queues, newest first. Give one of `key` and `idempotency_key`. A search by idempotency key answers
+        "did my publish land?", so it first waits until earlier writes are flushed, and is a 503 if they are not.
+      parameters:
+        - name: key
+          in: query
+          description: The key that the messages were published with.
+          schema: { type: string, maxLength: 1024 }
+          example: o-42
+        - name: idempotency_key
+          in: query
+          description: The `Idempotency-Key` of the request that published them, without its quotes.
+          schema: { type: string, maxLength: 1024 }
+        - name: since
+          in: query
+          description: Only messages stored at or after this time, which is RFC 3339 or a date. No zone means UTC.
+          schema: { type: string }
+          example: "2026-03-01T02:00:00Z"
+        - name: until
+          in: query
+          description: Only messages stored at or before this time. A date means its first moment.
+          schema: { type: string }
+        - $ref: "#/components/parameters/Limit"
+        - $ref: "#/components/parameters/MaxBytes"
+        - name: cursor
+          in: query
+          description: The `next_cursor` of the page before.
+          schema: { type: string }
+      responses:
+        "200":
+          description: A page of messages, which may be empty even if there is more.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/SearchPage" }
+              example:
+                messages:
+                  - topic: orders
+                    queue: 0
+                    offset: 17
+                    key: o-42
+                    tag: ""
+                    headers: {}
+                    content_type: application/json
+                    stored_at: "2026-03-01T02:10:00.123Z"
+                    encoding: utf8
+                    body: '{"paid":true}'
+                next_cursor: 6bk
+        "400": { $ref: "#/components/responses/BadRequest" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        "500": { $ref: "#/components/responses/InternalError" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+
   /v1/store:
     get:
       operationId: getStore
@@ -352,6 +413,27 @@ paths:
         "500": { $ref: "#/components/responses/InternalError" }
         "503": { $ref: "#/components/responses/Unavailable" }
 
+  /v1/store/backup:
+    get:
+      operationId: getBackup
+      tags: [operate]
+      summary: Download a backup
+      description: |
+        A tar of the commit log, of type `application/x-tar`, with all that readers could see when the request came.
+        Writes go on meanwhile, and retention deletes no file. A failure half way breaks the connection. At most 4 backups
+        run at once. `keelmq backup` saves one, and `keelmq restore` makes a data directory of it.
+      responses:
+        "200":
+          description: The archive.
+          content:
+            application/octet-stream:
+              schema: { type: string, format: binary }
+              example: commitlog/00000000000000000000
+        "400": { $ref: "#/components/responses/BadRequest" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "500": { $ref: "#/components/responses/InternalError" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+
   /healthz:
     get:
       operationId: getHealth
@@ -372,7 +454,7 @@ paths:
       operationId: getReadiness
       tags: [operate]
       summary: Check that the broker serves requests
-      description: Fails during recovery and shutdown. A full or failed disk fails it only with `writes=true`, since reads go on.
+      description: Fails during shutdown, and during recovery, for whose end any request but `/healthz` waits up to a second. A full or failed disk fails it only with `writes=true`, since reads go on.
       parameters:
         - name: writes
           in: query
@@ -432,6 +514,20 @@ components:
       in: query
       description: The most entries to return.
       schema: { type: integer, minimum: 1, maximum: 1000, default: 100 }
+    MaxBytes:
+      name: max_bytes
+      in: query
+      description: The most bytes of messages to return. The first message is returned even if it is larger.
+      schema: { type: integer, minimum: 1, maximum: 33554432, default: 4194304 }
+    IdempotencyKey:
+      name: Idempotency-Key
+      in: header
+      description: |
+        Makes a retry safe. Within the topic's `dedup_window`, a repeat stores nothing and gets the first answer with
+        `duplicate: true`, also after a crash. The key is 1 byte to 1 KiB, bare or in double quotes, and is given once.
+        A 408 or 503 that comes before the key could be looked up has the outcome `unknown`.
+      schema: { type: string, minLength: 1 }
+      example: payment-7f3a
     Timeout:
       name: timeout
       in: query
@@ -458,6 +554,9 @@ components:
         retention:
           type: string
           description: How long messages are kept, at most the broker's `KEELMQ_RETENTION`. `0` means the broker's.
+        dedup_window:
+          type: string
+          description: How long an idempotency key is remembered, at most the retention. `0` means the default, `24h`.
         keep_headers:
           type: array
           items: { type: string }
@@ -465,7 +564,7 @@ components:
     Topic:
       type: object
       description: A named set of queues.
-      required: [name, id, created_at, queues, retention, keep_headers, offsets]
+      required: [name, id, created_at, queues, retention, dedup_window, keep_headers, offsets]
       properties:
         name:
           type: string
@@ -484,6 +583,9 @@ components:
         retention:
           type: string
           description: The retention in force.
+        dedup_window:
+          type: string
+          description: How long an idempotency key is remembered.
         keep_headers:
           type: array
           items: { type: string }
@@ -668,10 +770,21 @@ components:
           type: integer
           format: int64
           description: The offset after the last message that can be read.
+    SearchPage:
+      type: object
+      description: Messages that a search found, newest first.
+      required: [messages]
+      properties:
+        messages:
+          type: array
+          items: { $ref: "#/components/schemas/Message" }
+        next_cursor:
+          type: string
+          description: Absent only if nothing is left unsearched.
     Store:
       type: object
       description: A position is a byte address in the commit log. Always flushed <= committed <= wrote.
-      required: [flush_disk_type, transient_pool, wrote_position, committed_position, flushed_position, dispatched_position, checkpoint, flush, busy_refusals, files]
+      required: [flush_disk_type, transient_pool, wrote_position, committed_position, flushed_position, dispatched_position, checkpoint, flush, busy_refusals, disk, recovery, files]
       properties:
         flush_disk_type:
           type: string
@@ -700,6 +813,8 @@ components:
           format: int64
           description: Writes that the store refused with `BROKER_BUSY` since the start.
         refusal: { $ref: "#/components/schemas/Refusal" }
+        disk: { $ref: "#/components/schemas/Disk" }
+        recovery: { $ref: "#/components/schemas/Recovery" }
         files:
           type: array
           items: { $ref: "#/components/schemas/LogFile" }
@@ -794,6 +909,66 @@ components:
         detail:
           type: string
           description: The cause.
+    Disk:
+      type: object
+      description: The filesystem of the data directory, when the broker last looked.
+      required: [free, size]
+      properties:
+        free:
+          type: integer
+          format: int64
+          description: Bytes that are free.
+        size:
+          type: integer
+          format: int64
+          description: Bytes in all.
+    Recovery:
+      type: object
+      description: What the last start found and did.
+      required: [duration_seconds, from_position, to_position, rewritten_bytes, erased_bytes, damage, needs_repair]
+      properties:
+        duration_seconds:
+          type: number
+          format: double
+          description: How long it took.
+        from_position:
+          type: integer
+          format: int64
+          description: Where the replay of the log began.
+        to_position:
+          type: integer
+          format: int64
+          description: Where the log ended.
+        rewritten_bytes:
+          type: integer
+          format: int64
+          description: Bytes not proven flushed, which were written and flushed again.
+        erased_bytes:
+          type: integer
+          format: int64
+          description: Bytes of torn tail, which no flush had proven.
+        rebuilt_because:
+          type: string
+          description: Why the indexes were made anew. Absent if they were not.
+        needs_repair:
+          type: boolean
+          description: The damage may have held a change of state, so the broker takes no writes until `keelmq repair`.
+        damage:
+          type: array
+          description: The first 100 damaged places in the part that was replayed. `keelmq verify` reads all of the log.
+          items: { $ref: "#/components/schemas/Damage" }
+    Damage:
+      type: object
+      description: A place where the commit log is not what was written.
+      required: [file, position]
+      properties:
+        file:
+          type: string
+          description: The file's path.
+        position:
+          type: integer
+          format: int64
+          description: Where the damage starts.
     LogFile:
       type: object
       description: One file of the commit log.
@@ -869,6 +1044,9 @@ components:
           type: integer
           format: int64
           description: With `DATA_CORRUPT`, where reading can go on.
+        next_cursor:
+          type: string
+          description: With `DATA_CORRUPT`, where a search can go on.
 
   responses:
     BadRequest:
@@ -967,8 +1145,19 @@ components:
             code: OFFSET_OVERFLOW
             detail: offset 99 is past the end of the queue, 18
             end_offset: 18
+    KeyReused:
+      description: "`IDEMPOTENCY_KEY_REUSED`: the topic has this key from another request."
+      content:
+        application/problem+json:
+          schema: { $ref: "#/components/schemas/Problem" }
+          example:
+            title: Unprocessable Entity
+            status: 422
+            code: IDEMPOTENCY_KEY_REUSED
+            detail: this idempotency key was used for another request
+            outcome: not_stored
     InternalError:
-      description: "`DATA_CORRUPT`, with the `next_offset` that can be read, or `INTERNAL_ERROR`."
+      description: "`DATA_CORRUPT`, with the `next_offset` or `next_cursor` that can be read, or `INTERNAL_ERROR`."
       content:
         application/problem+json:
           schema: { $ref: "#/components/schemas/Problem" }
@@ -1005,6 +1194,7 @@ components:
         created_at: "2026-03-01T02:00:00.000Z"
         queues: 2
         retention: 1d
+        dedup_window: 1d
         keep_headers: [x-github-*]
         offsets:
           - { queue: 0, first_offset: 0, end_offset: 18 }
@@ -1017,6 +1207,7 @@ components:
             created_at: "2026-03-01T02:00:00.000Z"
             queues: 1
             retention: 7d
+            dedup_window: 1d
             keep_headers: []
             offsets: [{ queue: 0, first_offset: 0, end_offset: 18 }]
         next_cursor: orders
@@ -1079,5 +1270,7 @@ components:
           p99_latency_seconds: 0.0011
           max_latency_seconds: 0.0012
         busy_refusals: 0
+        disk: { free: 85899345920, size: 107374182400 }
+        recovery: { duration_seconds: 0.012, from_position: 4096, to_position: 6144, rewritten_bytes: 512, erased_bytes: 0, damage: [], needs_repair: false }
         files:
           - { name: "00000000000000000000", start_position: 0, size: 1073741824, wrote: 9216, committed: 8192, flushed: 8192 }

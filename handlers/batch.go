@@ -19,15 +19,15 @@ var (
 )
 
 func (a *api) publishBatch(c *call) error {
-	wait := readWait(&c.query)
-	if c.query.err != nil {
-		return c.query.err
+	request, err := readPublish(c)
+	if err != nil {
+		return err
 	}
 	text, err := a.readText(c)
 	if err != nil {
 		return err
 	}
-	published, err := a.store(c, c.path("topic"), wait, func(batch *broker.Batch) error { return decodeBatch(text, batch.Add) })
+	published, err := a.store(c, request, func(batch *broker.Batch) error { return decodeBatch(text, batch.Add) })
 	if err != nil {
 		return err
 	}

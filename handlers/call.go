@@ -32,6 +32,7 @@ type call struct {
 	writes  bool // a failure carries an outcome
 	started bool // the status is sent, so a failure can only break the connection
 	dropped bool // the reader is gone, or has stalled
+	looked  bool // the broker was given the idempotency key to look up
 }
 
 // path returns a parameter of the route's pattern.

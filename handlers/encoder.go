@@ -43,6 +43,18 @@ func (e *encoder) number(prefix string, value uint64) {
 	e.out = strconv.AppendUint(append(e.out, prefix...), value, 10)
 }
 
+func (e *encoder) messages(prefix, topic string, messages []broker.Message) {
+	e.raw(prefix)
+	e.raw("[")
+	for i := 0; i < len(messages) && !e.call.dropped; i++ {
+		if i > 0 {
+			e.raw(",")
+		}
+		e.message(topic, &messages[i])
+	}
+	e.raw("]")
+}
+
 func (e *encoder) message(topic string, m *broker.Message) {
 	e.text(`{"topic":`, topic)
 	e.out = appendPlace(append(e.out, ','), broker.Place{Queue: m.Queue, Offset: m.Offset})

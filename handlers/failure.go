@@ -63,6 +63,7 @@ type problemReply struct {
 	FirstOffset *uint64         `json:"first_offset,omitempty"`
 	EndOffset   *uint64         `json:"end_offset,omitempty"`
 	NextOffset  *uint64         `json:"next_offset,omitempty"`
+	NextCursor  string          `json:"next_cursor,omitempty"`
 }
 
 // explain returns what the client is told about err. An error that was not
@@ -91,9 +92,10 @@ func (c *call) fail(p *problem.Error) {
 	reply := problemReply{
 		Title: http.StatusText(status), Status: status, Code: p.Code, Detail: p.Detail,
 		Queue: p.Queue, Offset: p.Offset, FirstOffset: p.FirstOffset, EndOffset: p.EndOffset, NextOffset: p.NextOffset,
+		NextCursor: p.NextCursor,
 	}
 	if c.writes {
-		reply.Outcome = cmp.Or(p.Outcome, problem.NotStored)
+		reply.Outcome = cmp.Or(p.Outcome, c.outcomeOfRefusal(status))
 	}
 	body, _ := json.Marshal(reply) //nolint:errchkjson // strings and integers always encode
 	body = append(body, '\n')

@@ -34,14 +34,8 @@ func (a *api) fetch(c *call) error {
 
 	e := newEncoder(c)
 	defer e.release()
-	e.raw(`{"messages":[`)
-	for i := 0; i < len(page.Messages) && !c.dropped; i++ {
-		if i > 0 {
-			e.raw(",")
-		}
-		e.message(fetch.Topic, &page.Messages[i])
-	}
-	e.number(`],"next_offset":`, page.NextOffset)
+	e.messages(`{"messages":`, fetch.Topic, page.Messages)
+	e.number(`,"next_offset":`, page.NextOffset)
 	e.number(`,"first_offset":`, page.FirstOffset)
 	e.number(`,"flushed_offset":`, page.FlushedOffset)
 	e.number(`,"end_offset":`, page.EndOffset)

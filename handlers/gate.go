@@ -3,29 +3,39 @@ package handlers
 import (
 	"net/http"
 	"sync/atomic"
+	"time"
 
 	"github.com/keelmq/keelmq/internal/problem"
 	"github.com/keelmq/keelmq/internal/units"
 )
 
+// gateHold is how long a request waits for recovery, which most often ends sooner.
+const gateHold = time.Second
+
 // Gate is the server's handler for the whole life of the process. Recovery can
 // take minutes, and a supervisor that got no answer meanwhile would kill it, so
-// until Open the gate says that the process lives and turns all else away.
+// until Open the gate says that the process lives and turns all else away
+// after a short hold.
 type Gate struct {
 	open     atomic.Pointer[http.Handler]
+	opened   chan struct{} // closed once open is set
+	hold     time.Duration
 	progress atomic.Pointer[progress]
 }
 
 type progress struct{ done, total int64 }
 
 // NewGate returns a closed gate.
-func NewGate() *Gate { return &Gate{} }
+func NewGate() *Gate { return &Gate{opened: make(chan struct{}), hold: gateHold} }
 
 // Progress notes how many bytes of the log are recovered, for refusals to tell.
 func (g *Gate) Progress(done, total int64) { g.progress.Store(&progress{done, total}) }
 
-// Open passes every request from now on to h.
-func (g *Gate) Open(h http.Handler) { g.open.Store(&h) }
+// Open passes every request from now on to h. Call it once.
+func (g *Gate) Open(h http.Handler) {
+	g.open.Store(&h)
+	close(g.opened)
+}
 
 func (g *Gate) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if h := g.open.Load(); h != nil {
@@ -38,7 +48,12 @@ func (g *Gate) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		c.render(probeReply{Status: "ok"})
 		return
 	}
-	c.fail(g.refusal())
+	select {
+	case <-g.opened:
+		g.ServeHTTP(w, r)
+	case <-time.After(g.hold):
+		c.fail(g.refusal())
+	}
 }
 
 func (g *Gate) refusal() *problem.Error {

@@ -4,6 +4,8 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/keelmq/keelmq/internal/problem"
 )
@@ -11,6 +13,7 @@ import (
 func TestTheGateAnswersDuringRecovery(t *testing.T) {
 	behind := start(t, setup{})
 	gate := NewGate()
+	gate.hold = time.Millisecond
 	n := *behind
 	n.server = httptest.NewServer(gate)
 	defer n.server.Close()
@@ -20,10 +23,26 @@ func TestTheGateAnswersDuringRecovery(t *testing.T) {
 	gate.Progress(1<<20, 4<<20)
 	p := n.do("POST /v1/topics/t/messages", "x").wantProblem(http.StatusServiceUnavailable, problem.BrokerBusy, "1 MiB of 4 MiB", "25%")
 	equal(t, "outcome", p.Outcome, problem.NotStored)
+	p = n.do("POST /v1/topics/t/messages", "x", "Idempotency-Key: k").wantProblem(http.StatusServiceUnavailable, problem.BrokerBusy)
+	equal(t, "outcome with a key, which an earlier try may have stored", p.Outcome, problem.Unknown)
 
 	gate.Open(behind.mux)
 	n.do("GET /readyz?writes=true", "").want(http.StatusOK)
 	n.wantEmpty()
+}
+
+func TestTheGateHoldsARequestForASecond(t *testing.T) {
+	for recovery, status := range map[time.Duration]int{900 * time.Millisecond: http.StatusNotFound, time.Minute: http.StatusServiceUnavailable} {
+		synctest.Test(t, func(t *testing.T) {
+			gate, w, began := NewGate(), httptest.NewRecorder(), time.Now()
+			defer time.AfterFunc(recovery, func() { gate.Open(http.NotFoundHandler()) }).Stop()
+			gate.ServeHTTP(httptest.NewRecorder(), httptest.NewRequest(http.MethodGet, healthPath, nil))
+			equal(t, "the hold of a health probe", time.Since(began), 0)
+			gate.ServeHTTP(w, httptest.NewRequest(http.MethodGet, "/v1/topics", nil))
+			equal(t, "status", w.Code, status)
+			equal(t, "the hold", time.Since(began), min(recovery, time.Second))
+		})
+	}
 }
 
 func TestADrainingBrokerLivesButIsNotReady(t *testing.T) {

@@ -9,6 +9,7 @@ package handlers
 import (
 	"net/http"
 	"runtime/debug"
+	"sync/atomic"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -40,6 +41,8 @@ type api struct {
 	limits broker.Limits
 	budget *budget
 	stall  time.Duration // how long an upload or a reader may make no progress
+
+	backups atomic.Int32 // being sent
 }
 
 func newAPI(opts Options) *api {

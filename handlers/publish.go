@@ -25,15 +25,14 @@ func (a *api) publish(c *call) error {
 	if queue := c.query.index("queue", broker.MaxQueues-1); queue != nil {
 		draft.Queue = *queue
 	}
-	wait := readWait(&c.query)
-	if c.query.err != nil {
-		return c.query.err
+	request, err := readPublish(c)
+	if err != nil {
+		return err
 	}
-	var err error
 	if draft.Body, err = a.readBody(c, a.messageLimit()); err != nil {
 		return err
 	}
-	published, err := a.store(c, topic, wait, func(batch *broker.Batch) error { return batch.Add(draft) })
+	published, err := a.store(c, request, func(batch *broker.Batch) error { return batch.Add(draft) })
 	if err != nil {
 		return err
 	}
@@ -47,21 +46,25 @@ func (a *api) publish(c *call) error {
 	return nil
 }
 
-func readWait(q *query) broker.Wait {
-	return broker.Wait{Durable: q.boolean("durable"), Timeout: q.duration("timeout", broker.MaxWait)}
+// readPublish reads what all publishing routes take, and checks the query.
+func readPublish(c *call) (broker.Publish, error) {
+	wait := broker.Wait{Durable: c.query.boolean("durable"), Timeout: c.query.duration("timeout", broker.MaxWait)}
+	key, err := idempotencyKey(c.r)
+	return broker.Publish{Topic: c.path("topic"), IdempotencyKey: key, Wait: wait}, cmp.Or(c.query.err, err)
 }
 
 // store publishes the messages that fill takes from the request's body. The
 // body stays charged for as long as the batch holds a copy of it, and no longer:
 // a slow reader of the reply holds neither.
-func (a *api) store(c *call, topic string, wait broker.Wait, fill func(*broker.Batch) error) (broker.Published, error) {
+func (a *api) store(c *call, request broker.Publish, fill func(*broker.Batch) error) (broker.Published, error) {
 	defer c.upload.release()
 	batch := a.Broker.NewBatch()
 	defer batch.Release()
 	if err := fill(batch); err != nil {
 		return broker.Published{}, err
 	}
-	return a.Broker.Publish(c.r.Context(), broker.Publish{Topic: topic, Batch: batch, Wait: wait})
+	request.Batch, c.looked = batch, true
+	return a.Broker.Publish(c.r.Context(), request)
 }
 
 func appendPlace(b []byte, place broker.Place) []byte {

@@ -160,3 +160,16 @@ func (q *query) duration(name string, most time.Duration) time.Duration {
 	}
 	return 0
 }
+
+// time reads a time, and returns the zero time if there is none.
+func (q *query) time(name string) time.Time {
+	value, given := q.lookup(name)
+	if !given {
+		return time.Time{}
+	}
+	t, err := units.ParseTime(value)
+	if err != nil {
+		q.refuse(name, "must be a time: %s", clip(err.Error()))
+	}
+	return t
+}

@@ -42,9 +42,11 @@ func (a *api) routes() []route {
 		{method: get, pattern: topic + "/messages", handle: a.fetch, params: params("queue offset tail limit max_bytes tag")},
 		{method: get, pattern: topic + "/messages/{offset}", handle: a.getMessage, params: params("queue")},
 		{method: get, pattern: topic + "/messages/{offset}/body", handle: a.getMessageBody, params: params("queue")},
+		{method: get, pattern: topic + "/search", handle: a.search, params: params("key idempotency_key since until limit cursor max_bytes")},
 
 		{method: get, pattern: "/v1/store", handle: a.getStore},
 		{method: post, pattern: "/v1/store/flush", handle: a.flushStore, writes: true},
+		{method: get, pattern: "/v1/store/backup", handle: a.getBackup},
 
 		{method: get, pattern: healthPath, handle: health, probe: true},
 		{method: get, pattern: "/readyz", handle: a.ready, probe: true, params: params("writes")},

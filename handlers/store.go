@@ -4,6 +4,7 @@ import (
 	"github.com/keelmq/keelmq/flusher"
 	"github.com/keelmq/keelmq/internal/broker"
 	"github.com/keelmq/keelmq/internal/problem"
+	"github.com/keelmq/keelmq/store"
 )
 
 type storeReply struct {
@@ -17,6 +18,8 @@ type storeReply struct {
 	Flush              flushReply      `json:"flush"`
 	BusyRefusals       uint64          `json:"busy_refusals"`
 	Refusal            *refusalReply   `json:"refusal,omitempty"`
+	Disk               diskReply       `json:"disk"`
+	Recovery           recoveryReply   `json:"recovery"`
 	Files              []fileReply     `json:"files"`
 }
 
@@ -24,6 +27,27 @@ type poolReply struct {
 	Enabled bool  `json:"enabled"`
 	Size    int64 `json:"size"`
 	Free    int64 `json:"free"`
+}
+
+type diskReply struct {
+	Free int64 `json:"free"`
+	Size int64 `json:"size"`
+}
+
+type recoveryReply struct {
+	DurationSeconds float64       `json:"duration_seconds"`
+	FromPosition    int64         `json:"from_position"`
+	ToPosition      int64         `json:"to_position"`
+	RewrittenBytes  int64         `json:"rewritten_bytes"`
+	ErasedBytes     int64         `json:"erased_bytes"`
+	RebuiltBecause  string        `json:"rebuilt_because,omitempty"`
+	Damage          []damageReply `json:"damage"`
+	NeedsRepair     bool          `json:"needs_repair"`
+}
+
+type damageReply struct {
+	File     string `json:"file"`
+	Position int64  `json:"position"`
 }
 
 type checkpointReply struct {
@@ -84,6 +108,8 @@ func newStoreReply(status broker.Status) storeReply {
 		Checkpoint:         checkpointReply{Position: int64(s.Checkpoint.Position)},
 		Flush:              newFlushReply(status.Flush),
 		BusyRefusals:       status.BusyRefusals,
+		Disk:               diskReply{Free: s.DiskFree, Size: s.DiskSize},
+		Recovery:           newRecoveryReply(s.Recovery),
 		Files:              make([]fileReply, len(s.Files)),
 	}
 	if status.Sync {
@@ -100,6 +126,18 @@ func newStoreReply(status broker.Status) storeReply {
 			Name: f.Name, StartPosition: int64(f.Start), Size: f.Size,
 			Wrote: f.Wrote, Committed: f.Committed, Flushed: f.Flushed,
 		}
+	}
+	return reply
+}
+
+func newRecoveryReply(r store.Recovery) recoveryReply {
+	reply := recoveryReply{
+		DurationSeconds: r.Duration.Seconds(), FromPosition: int64(r.From), ToPosition: int64(r.To),
+		RewrittenBytes: r.Rewritten, ErasedBytes: r.Erased, RebuiltBecause: r.Rebuilt,
+		Damage: make([]damageReply, len(r.Damage)), NeedsRepair: r.NeedsRepair,
+	}
+	for i, d := range r.Damage {
+		reply.Damage[i] = damageReply{File: d.Path, Position: int64(d.Position)}
 	}
 	return reply
 }

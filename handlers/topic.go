@@ -17,7 +17,7 @@ const (
 	timeLayout = "2006-01-02T15:04:05.000Z"
 )
 
-var topicFields = []string{"queues", "retention", "keep_headers"}
+var topicFields = []string{"queues", "retention", "dedup_window", "keep_headers"}
 
 type topicReply struct {
 	Name        string       `json:"name"`
@@ -25,6 +25,7 @@ type topicReply struct {
 	CreatedAt   string       `json:"created_at"`
 	Queues      int          `json:"queues"`
 	Retention   string       `json:"retention"`
+	DedupWindow string       `json:"dedup_window"`
 	KeepHeaders []string     `json:"keep_headers"`
 	Offsets     []queueReply `json:"offsets"`
 }
@@ -51,6 +52,7 @@ func newTopicReply(t broker.Topic) topicReply {
 		CreatedAt:   t.CreatedAt.UTC().Format(timeLayout),
 		Queues:      len(t.Queues),
 		Retention:   units.FormatDuration(t.Retention),
+		DedupWindow: units.FormatDuration(t.DedupWindow),
 		KeepHeaders: append([]string{}, t.KeepHeaders...),
 		Offsets:     offsets,
 	}
@@ -129,6 +131,10 @@ func decodeTopicChange(text []byte) (broker.TopicChange, error) {
 		case "retention":
 			retention, err := d.duration()
 			change.Retention = &retention
+			return err
+		case "dedup_window":
+			window, err := d.duration()
+			change.DedupWindow = &window
 			return err
 		default:
 			names, err := d.texts(broker.MaxLimit)

@@ -1,0 +1,45 @@
+package handlers
+
+import (
+	"io"
+	"net/http"
+
+	"github.com/keelmq/keelmq/internal/problem"
+)
+
+// maxBackups bounds the memory that backups hold together.
+const maxBackups = 4
+
+func (a *api) getBackup(c *call) error {
+	defer a.backups.Add(-1)
+	if a.backups.Add(1) > maxBackups {
+		return problem.New(problem.BrokerBusy, "%d backups are under way, which is the limit; try again when one has ended", maxBackups)
+	}
+	backup, err := a.Broker.BeginBackup(c.r.Context())
+	if err != nil {
+		return err
+	}
+	defer backup.Close()
+
+	c.w.Header().Set("Content-Type", "application/x-tar")
+	c.w.Header().Set("Content-Disposition", `attachment; filename="keelmq-backup.tar"`)
+	c.w.Header().Set("Cache-Control", "no-store")
+	c.start(http.StatusOK)
+	if c.r.Method == http.MethodHead {
+		return nil
+	}
+	if err := backup.Write(replyWriter{c}); err != nil && !c.dropped {
+		return err
+	}
+	return nil
+}
+
+// replyWriter writes a started reply, and fails once its reader is dropped.
+type replyWriter struct{ call *call }
+
+func (w replyWriter) Write(p []byte) (int, error) {
+	if w.call.write(p); w.call.dropped {
+		return 0, io.ErrClosedPipe
+	}
+	return len(p), nil
+}
