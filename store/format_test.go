@@ -38,10 +38,9 @@ const (
 
 	goldenCheckpoint = "" +
 		"KEELMQST" + // magic
-		"\x01\x00\x00\x00\xf8\x16\x3f\x3d" + // version, CRC
+		"\x01\x00\x00\x00\xac\x87\x10\x1e" + // version, CRC
 		"\x02\x69\x64\x80\x20\x02\x03\xe8\x07\x01\x73" + // store id, mark, time, state
-		"\x01\x00" // manifest
-
+		"\x01\x00\x00\x00" // manifest: no queues, and no segments of keys or of ids
 )
 
 func TestPublishHeadGoldenBytes(t *testing.T) {
@@ -144,7 +143,7 @@ func FuzzPublishPayload(f *testing.F) {
 func FuzzImage(f *testing.F) {
 	f.Add([]byte(goldenSnapshot))
 	f.Add([]byte(goldenCheckpoint))
-	f.Add([]byte(goldenCheckpoint[:len(goldenCheckpoint)-1] + "\x01" + "\x07\x02\x00\x09" + "\x01\x50\x32\x00")) // one queue with a tail
+	f.Add([]byte(goldenCheckpoint[:len(goldenCheckpoint)-3] + "\x01" + "\x07\x02\x00\x09" + "\x01\x50\x32\x00" + "\x00\x00")) // one queue with a tail
 	f.Fuzz(func(t *testing.T, data []byte) {
 		if data = bytes.Clone(data); len(data) >= imagePrefixSize {
 			binary.LittleEndian.PutUint32(data[12:], crc32.Checksum(data[imagePrefixSize:], castagnoli))

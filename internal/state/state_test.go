@@ -10,12 +10,18 @@ import (
 )
 
 var goldenChanges = map[string]Change{
-	"\x01\xe8\x07" + "\x07\x01t\x00\x00\x00":                    &PutTopic{ID: 7, Name: "t"},
-	"\x01\xe8\x07" + "\x07\x01t\x01\x02\x01\x05\x01\x01\x03x-*": &PutTopic{ID: 7, Name: "t", Queues: new(2), Retention: new(time.Duration(5)), KeepHeaders: &[]string{"x-*"}},
-	"\x02\xe8\x07" + "\x07":                                     &DeleteTopic{ID: 7},
+	"\x01\xe8\x07" + "\x07\x01t\x00\x00\x00\x00":                        &PutTopic{ID: 7, Name: "t"},
+	"\x01\xe8\x07" + "\x07\x01t\x01\x02\x01\x05\x01\x06\x01\x01\x03x-*": &PutTopic{ID: 7, Name: "t", Queues: new(2), Retention: new(time.Duration(5)), DedupWindow: new(time.Duration(6)), KeepHeaders: &[]string{"x-*"}},
+	"\x02\xe8\x07" + "\x07":                                             &DeleteTopic{ID: 7},
+	"\x03\xe8\x07" + "\x01\x07\x01\x02":                                 &Trim{Cuts: []Cut{{Topic: 7, Queue: 1, First: 2}}},
 }
 
-const goldenState = "\x0a\x07" + "\x01\x07\x01" + "\x07\x01t\x0a\x00\x00" + "\x02\x00\x00\x00\x03" + "\x01\x04\x00"
+const goldenState = "\x0a\x07" + // time, last topic id
+	"\x01\x07\x01" + // one topic, by its id
+	"\x07\x01t\x0a" + // id, name, created at
+	"\x00\x00\x00" + // retention, dedup window, kept headers
+	"\x02" + "\x00\x00\x00" + "\x00\x03\x00" + // queues: first, end, lost
+	"\x01\x04\x00" // terms
 
 func TestChangeGoldenBytes(t *testing.T) {
 	for golden, want := range goldenChanges {
