@@ -17,7 +17,8 @@ type Place struct {
 // Published is the answer to a publish.
 type Published struct {
 	Place
-	Durable bool `json:"durable"`
+	Durable   bool `json:"durable"`
+	Duplicate bool `json:"duplicate"`
 }
 
 // Message is a fetched message.
@@ -62,6 +63,12 @@ func (c *Client) Ready() error {
 	return err
 }
 
+// Writable returns nil if the broker takes messages.
+func (c *Client) Writable() error {
+	_, err := c.Do(http.MethodGet, "/readyz?writes=true", nil, http.StatusOK)
+	return err
+}
+
 // Store returns the state of the commit log.
 func (c *Client) Store() (Store, error) {
 	return call[Store](c, http.MethodGet, "/v1/store", nil, http.StatusOK)
@@ -76,6 +83,16 @@ func (c *Client) PutTopic(topic string, queues int) error {
 // Publish sends one message. The query may be nil.
 func (c *Client) Publish(topic string, query url.Values, body []byte) (Published, error) {
 	return call[Published](c, http.MethodPost, "/v1/topics/"+topic+"/messages?"+query.Encode(), body, http.StatusCreated)
+}
+
+// PublishOnce is Publish with an Idempotency-Key.
+func (c *Client) PublishOnce(topic, idempotencyKey string, query url.Values, body []byte) (reply Published, err error) {
+	header := http.Header{"Idempotency-Key": {idempotencyKey}}
+	raw, err := c.send(http.MethodPost, "/v1/topics/"+topic+"/messages?"+query.Encode(), header, body, http.StatusCreated)
+	if err == nil {
+		err = json.Unmarshal(raw, &reply)
+	}
+	return reply, err
 }
 
 // Fetch returns a page of a queue, starting at a place.

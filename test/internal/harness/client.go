@@ -4,8 +4,10 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 )
 
@@ -37,12 +39,26 @@ func (p *Problem) Error() string {
 	return fmt.Sprintf("%d %s (outcome %q): %s", p.Status, p.Code, p.Outcome, p.Detail)
 }
 
+// Code returns the code of an error reply, and "" for any other error.
+func Code(err error) string {
+	if p, ok := errors.AsType[*Problem](err); ok {
+		return p.Code
+	}
+	return ""
+}
+
 // Do sends a request, and returns the body of a reply with the wanted status.
 func (c *Client) Do(method, path string, body []byte, want int) ([]byte, error) {
+	return c.send(method, path, nil, body, want)
+}
+
+func (c *Client) send(method, path string, header http.Header, body []byte, want int) ([]byte, error) {
 	req, err := http.NewRequestWithContext(context.Background(), method, c.URL+path, bytes.NewReader(body))
 	if err != nil {
 		return nil, err
 	}
+	maps.Copy(req.Header, header)
+	req.GetBody = nil // or net/http would repeat a request that has an Idempotency-Key
 	resp, err := c.http.Do(req)
 	if err != nil {
 		return nil, err

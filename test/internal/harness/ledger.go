@@ -32,6 +32,7 @@ const (
 type entry struct {
 	outcome outcome
 	place   Place // if stored
+	durable bool  // if stored: it must outlast a power cut
 	hash    [sha256.Size]byte
 }
 
@@ -42,8 +43,24 @@ func NewLedger(c *Client, topic string, queues int) (*Ledger, error) {
 
 // Publish sends one message and notes its outcome.
 func (l *Ledger) Publish(key string, body []byte) error {
-	reply, err := l.client.Publish(l.topic, url.Values{"key": {key}}, body)
-	e := entry{place: reply.Place, hash: sha256.Sum256(body)}
+	return l.PublishWith(url.Values{"key": {key}}, body)
+}
+
+// PublishWith is Publish with a whole query, which holds the key.
+func (l *Ledger) PublishWith(query url.Values, body []byte) error {
+	reply, err := l.client.Publish(l.topic, query, body)
+	return l.note(query.Get("key"), body, reply, err)
+}
+
+// PublishOnce is PublishWith with the key as Idempotency-Key too, so it may be
+// repeated. The last outcome counts.
+func (l *Ledger) PublishOnce(query url.Values, body []byte) (Published, error) {
+	reply, err := l.client.PublishOnce(l.topic, query.Get("key"), query, body)
+	return reply, l.note(query.Get("key"), body, reply, err)
+}
+
+func (l *Ledger) note(key string, body []byte, reply Published, err error) error {
+	e := entry{place: reply.Place, durable: reply.Durable, hash: sha256.Sum256(body)}
 
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -70,27 +87,53 @@ func (l *Ledger) Acknowledged() int {
 func (l *Ledger) Audit() error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	_, err := l.audit(false)
+	return err
+}
 
-	var faults []error
-	seen := map[string]bool{}
-	err := l.client.Scan(l.topic, l.queues, func(m Message) {
-		if fault := l.judge(m, seen[m.Key]); fault != "" {
-			faults = append(faults, fmt.Errorf("%q at %+v %s", m.Key, m.Place, fault))
-		}
-		seen[m.Key] = true
-	})
+// AuditRecovery is Audit for a broker that has just started after a crash, which
+// may have undone what was not durable. What recovery decided is final: later
+// audits want each message that is there now, and none that is not.
+func (l *Ledger) AuditRecovery() error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	found, err := l.audit(true)
 	if err != nil {
 		return err
 	}
 	for key, e := range l.entries {
-		if e.outcome == stored && !seen[key] {
+		if e.place, e.durable = found[key]; e.durable {
+			e.outcome = stored
+		} else {
+			e.outcome = notStored
+		}
+		l.entries[key] = e
+	}
+	return nil
+}
+
+func (l *Ledger) audit(durableOnly bool) (map[string]Place, error) {
+	var faults []error
+	found := map[string]Place{}
+	err := l.client.Scan(l.topic, l.queues, func(m Message) {
+		_, seen := found[m.Key]
+		if fault := l.judge(m, seen); fault != "" {
+			faults = append(faults, fmt.Errorf("%q at %+v %s", m.Key, m.Place, fault))
+		}
+		found[m.Key] = m.Place
+	})
+	if err != nil {
+		return nil, err
+	}
+	for key, e := range l.entries {
+		if _, seen := found[key]; !seen && e.outcome == stored && (e.durable || !durableOnly) {
 			faults = append(faults, fmt.Errorf("%q, acknowledged at %+v, is lost", key, e.place))
 		}
 	}
 	if len(faults) > 0 {
-		return fmt.Errorf("%d faults in %d publishes, among them:\n%w", len(faults), len(l.entries), errors.Join(faults[:min(len(faults), 10)]...))
+		return nil, fmt.Errorf("%d faults in %d publishes, among them:\n%w", len(faults), len(l.entries), errors.Join(faults[:min(len(faults), 10)]...))
 	}
-	return nil
+	return found, nil
 }
 
 func (l *Ledger) judge(m Message, seen bool) string {
@@ -102,7 +145,7 @@ func (l *Ledger) judge(m Message, seen bool) string {
 	case e.hash != sha256.Sum256(m.Body):
 		return "is altered"
 	case e.outcome == notStored:
-		return "was refused as not_stored"
+		return "was refused as not_stored, or absent after an earlier recovery"
 	case e.outcome == stored && e.place != m.Place:
 		return fmt.Sprintf("was acknowledged at %+v", e.place)
 	default:
