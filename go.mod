@@ -19,6 +19,7 @@ require (
 require (
 	github.com/a-h/parse v0.0.42 // indirect
 	github.com/ajg/form v1.5.1 // indirect
+	github.com/alecthomas/kong v1.17.0
 	github.com/andybalholm/brotli v1.3.0 // indirect
 	github.com/cenkalti/backoff/v4 v4.3.0 // indirect
 	github.com/chromedp/cdproto v0.160.1 // indirect

@@ -18,6 +18,7 @@ import (
 
 	"github.com/keelmq/keelmq/handlers"
 	"github.com/keelmq/keelmq/internal/broker"
+	"github.com/keelmq/keelmq/internal/cli"
 	"github.com/keelmq/keelmq/internal/config"
 	"github.com/keelmq/keelmq/web"
 )
@@ -29,25 +30,28 @@ var spec []byte
 const replyGrace = 3 * time.Second
 
 func main() {
-	if len(os.Args) > 1 {
-		fmt.Fprintln(os.Stderr, "keelmq takes no arguments: it is set up by KEELMQ_ environment variables")
-		os.Exit(2)
-	}
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // a second signal ends the process at once
+	os.Exit(cli.Run(ctx, os.Args[1:], runBroker))
+}
+
+// runBroker serves with the settings of the environment, and returns the exit status.
+func runBroker(ctx context.Context) int {
 	cfg, warnings, err := config.Load(os.Environ())
 	if err != nil {
 		fmt.Fprintln(os.Stderr, strings.Join(append(warnings, err.Error()), "\n"))
-		os.Exit(2)
+		return 2
 	}
 	log := cfg.Logger(os.Stderr)
 	for _, warning := range warnings {
 		log.Warn().Msg(warning)
 	}
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	context.AfterFunc(ctx, stop) // a second signal ends the process at once
 	if err := serve(ctx, cfg, log); err != nil {
-		log.Fatal().Err(err).Msg("stopped")
+		log.WithLevel(zerolog.FatalLevel).Err(err).Msg("stopped")
+		return 1
 	}
 	log.Info().Msg("stopped")
+	return 0
 }
 
 // serve listens first, so that the health probes answer during recovery.

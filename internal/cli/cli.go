@@ -1,0 +1,73 @@
+// Package cli is the keelmq command line. A command is a field of commands: a
+// struct of its arguments, with a Run method.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/alecthomas/kong"
+
+	"github.com/keelmq/keelmq/internal/config"
+)
+
+type commands struct {
+	Serve   serveCommand   `cmd:"" default:"1" help:"Run the broker. This is what keelmq alone does."`
+	Verify  verifyCommand  `cmd:"" help:"Check a data directory, and change nothing. Exits with 0 if it is sound, 1 if it is damaged, and 2 if it could not be checked."`
+	Repair  repairCommand  `cmd:"" help:"Give up what is damaged in a data directory. Without --yes, only say what would be lost, and exit with 1."`
+	Dump    dumpCommand    `cmd:"" help:"Print each record of a data directory as a line of JSON. Exits as verify does."`
+	Backup  backupCommand  `cmd:"" help:"Save a consistent copy of a running broker."`
+	Restore restoreCommand `cmd:"" help:"Make a data directory from a backup."`
+}
+
+// exitStatus ends a command that has already said why.
+type exitStatus int
+
+const (
+	exitDamaged exitStatus = 1
+	exitTrouble exitStatus = 2 // the command could not do its work
+)
+
+func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
+
+// Serve runs the broker until ctx ends, and returns the exit status.
+type Serve func(ctx context.Context) int
+
+type serveCommand struct{}
+
+func (serveCommand) Run(ctx context.Context, serve Serve) error { return exitStatus(serve(ctx)) }
+
+// Run runs the command that args name, and returns the exit status.
+func Run(ctx context.Context, args []string, serve Serve) int {
+	parser := kong.Must(&commands{},
+		kong.Name("keelmq"), kong.Description("A durable message broker that speaks plain HTTP."),
+		kong.Help(printHelp), kong.ConfigureHelp(kong.HelpOptions{WrapUpperBound: 100}),
+		kong.BindTo(ctx, (*context.Context)(nil)), kong.Bind(serve))
+	command, err := parser.Parse(args)
+	if err != nil {
+		fmt.Fprintf(os.Stderr, "keelmq: %v\nRun `keelmq --help` for the commands, and for the broker's settings, which are KEELMQ_ environment variables.\n", err)
+		return int(exitTrouble)
+	}
+	err = command.Run()
+	if err == nil {
+		return 0
+	}
+	if status, ok := errors.AsType[exitStatus](err); ok {
+		return int(status)
+	}
+	if ctx.Err() != nil {
+		err = errors.New("interrupted")
+	}
+	fmt.Fprintf(os.Stderr, "keelmq %s: %v\n", command.Selected().Name, err)
+	return int(exitTrouble)
+}
+
+func printHelp(options kong.HelpOptions, ctx *kong.Context) error {
+	err := kong.DefaultHelpPrinter(options, ctx)
+	if command := ctx.Selected(); err == nil && (command == nil || command.Name == "serve") {
+		_, err = fmt.Fprint(ctx.Stdout, "\nSettings of the broker, with their defaults:\n", config.Help())
+	}
+	return err
+}

@@ -1,0 +1,109 @@
+package cli
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"encoding/base64"
+	"encoding/json"
+	"os"
+	"time"
+	"unicode/utf8"
+
+	"github.com/keelmq/keelmq/internal/state"
+	"github.com/keelmq/keelmq/store"
+)
+
+// timeLayout is the API's.
+const timeLayout = "2006-01-02T15:04:05.000Z"
+
+type dumpCommand struct {
+	Dir string `arg:"" help:"A data directory that no broker is using."`
+}
+
+type recordLine struct {
+	Position store.Position `json:"position"` // of the payload
+	Term     uint64         `json:"term"`
+	Index    uint64         `json:"index"`
+	Kind     string         `json:"kind"`
+	StoredAt string         `json:"stored_at"`
+
+	Change state.Change `json:"change,omitempty"`
+
+	Topic          string        `json:"topic,omitempty"` // absent if the topic was deleted later
+	TopicID        *uint32       `json:"topic_id,omitempty"`
+	IdempotencyKey string        `json:"idempotency_key,omitempty"`
+	DeliverAt      string        `json:"deliver_at,omitempty"`
+	Messages       []messageLine `json:"messages,omitzero"`
+}
+
+type messageLine struct {
+	Queue       int               `json:"queue"`
+	Offset      *uint64           `json:"offset,omitempty"` // absent while it is delayed
+	Key         string            `json:"key"`
+	Tag         string            `json:"tag"`
+	DedupID     string            `json:"dedup_id,omitempty"`
+	Headers     map[string]string `json:"headers"`
+	ContentType string            `json:"content_type"`
+	Encoding    string            `json:"encoding"`
+	Body        string            `json:"body"`
+}
+
+func (c *dumpCommand) Run(ctx context.Context) error {
+	out := bufio.NewWriterSize(os.Stdout, 64<<10)
+	lines := json.NewEncoder(out)
+	lines.SetEscapeHTML(false)
+	progress := newBar("dumping")
+	progress.shown = progress.shown && !isTerminal(os.Stdout)
+	r, err := inspect(ctx, c.Dir, progress, func(record *store.Record, topic string) error {
+		line, err := newRecordLine(record, topic)
+		if err != nil {
+			return err
+		}
+		return lines.Encode(line)
+	})
+	if err := cmp.Or(err, out.Flush()); err != nil {
+		return err
+	}
+	r.printFindings(os.Stderr)
+	return r.verdict()
+}
+
+func newRecordLine(r *store.Record, topic string) (recordLine, error) {
+	line := recordLine{Position: r.Payload.Start, Term: r.Term, Index: r.Index}
+	p := r.Publish
+	if p == nil {
+		change, millis, err := state.DecodeChange(r.Change)
+		if err == nil {
+			line.Kind, line.StoredAt, line.Change = state.KindName(change), formatMillis(millis), change
+		}
+		return line, err
+	}
+	line.Kind, line.StoredAt, line.Messages = "publish", formatMillis(p.Time), []messageLine{}
+	line.Topic, line.TopicID, line.IdempotencyKey = topic, &p.Topic, p.IdempotencyKey
+	if p.Delay != nil {
+		line.DeliverAt = formatMillis(p.Delay.DeliverAt)
+	}
+	for m := range r.Messages() {
+		line.Messages = append(line.Messages, newMessageLine(m))
+	}
+	return line, nil
+}
+
+func newMessageLine(m store.Message) messageLine {
+	line := messageLine{Queue: m.Queue, Key: m.Key, Tag: m.Tag, DedupID: m.DedupID, Headers: map[string]string{}, ContentType: m.ContentType}
+	if m.Offset != store.NoOffset {
+		line.Offset = new(m.Offset)
+	}
+	for _, h := range m.Headers {
+		line.Headers[h.Name] = h.Value
+	}
+	if utf8.Valid(m.Body) {
+		line.Encoding, line.Body = "utf8", string(m.Body)
+	} else {
+		line.Encoding, line.Body = "base64", base64.StdEncoding.EncodeToString(m.Body)
+	}
+	return line
+}
+
+func formatMillis(millis int64) string { return time.UnixMilli(millis).UTC().Format(timeLayout) }
