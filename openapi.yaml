@@ -964,7 +964,7 @@ components:
       properties:
         file:
           type: string
-          description: The file's path.
+          description: The file's path in the data directory.
         position:
           type: integer
           format: int64

@@ -74,6 +74,8 @@ func TestAFullBudgetIsBusyUntilItClears(t *testing.T) {
 	must(t, n.api.budget.grow(&finisher, mib))
 
 	large := strings.Repeat("x", mib)
+	keyed := n.do(postMessage, large, "Idempotency-Key: k").wantProblem(http.StatusServiceUnavailable, problem.BrokerBusy)
+	equal(t, "outcome with a key that was not looked up", keyed.Outcome, problem.Unknown)
 	p := n.do(postMessage, large).wantProblem(http.StatusServiceUnavailable, problem.BrokerBusy, "1 MiB")
 	equal(t, "outcome", p.Outcome, problem.NotStored)
 	n.wantEmpty()
@@ -110,8 +112,12 @@ func TestASteadyUploadMayOutlastTheStallTimeout(t *testing.T) {
 func TestAStalledReaderIsDropped(t *testing.T) {
 	n := start(t, setup{})
 	n.do(postMessage, strings.Repeat("\x01", 4*mib)).want(http.StatusCreated) // 24 MiB as JSON: more than sockets buffer
+	n.wantReaderDropped("/v1/topics/t/messages")
+}
 
-	impatient := *n.api
+func (n *node) wantReaderDropped(path string) {
+	t := n.t
+	impatient := newAPI(n.api.Options)
 	impatient.stall = 50 * time.Millisecond
 	returned := make(chan struct{})
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -119,7 +125,7 @@ func TestAStalledReaderIsDropped(t *testing.T) {
 		impatient.router().ServeHTTP(w, r)
 	}))
 	defer server.Close()
-	response, err := server.Client().Get(server.URL + "/v1/topics/t/messages")
+	response, err := server.Client().Get(server.URL + path)
 	must(t, err)
 	defer response.Body.Close()
 	select {
