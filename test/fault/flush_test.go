@@ -46,7 +46,7 @@ func TestInvariant3RestartWritesAgainWhatWriteBackLost(t *testing.T) {
 			}
 
 			mend := fs.FailWriteBack()
-			p.publishUntil("STORE_FAILED", 128<<10)
+			p.publishUntil("STORE_FAILED", 4<<20) // large, to reach past the warmed blocks
 			mend()
 			wantReadOnly(t, b, p)
 

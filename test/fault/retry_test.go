@@ -1,6 +1,7 @@
 package fault
 
 import (
+	"errors"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -54,9 +55,12 @@ func (r *retrier) deliver() error {
 	query.Set("timeout", "5ms")
 	backoff := time.NewTicker(20 * time.Millisecond)
 	defer backoff.Stop()
-	for try := 1; ; try++ {
+	for try, refused := 1, false; ; try++ {
 		reply, err := r.PublishOnce(query, body)
 		switch {
+		case err == nil && reply.Duplicate && refused:
+			r.t.Errorf("message %s was refused as not_stored, and then was there", query.Get("key"))
+			return nil
 		case err == nil && reply.Duplicate:
 			r.duplicates.Add(1)
 			return nil
@@ -70,6 +74,8 @@ func (r *retrier) deliver() error {
 			r.t.Errorf("try %d of message %s: %v", try, query.Get("key"), err)
 			return err
 		}
+		problem, answered := errors.AsType[*harness.Problem](err)
+		refused = answered && problem.Outcome == "not_stored"
 		if try == 2 {
 			query.Del("timeout")
 		}
