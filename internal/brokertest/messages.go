@@ -31,14 +31,7 @@ func Bodies(messages []broker.Message) (bodies []string) {
 
 // Try publishes one batch. Any goroutine may call it.
 func (b *Broker) Try(topic string, wait broker.Wait, drafts ...broker.Draft) (broker.Published, error) {
-	batch := b.NewBatch()
-	defer batch.Release()
-	for _, d := range drafts {
-		if err := batch.Add(d); err != nil {
-			return broker.Published{}, err
-		}
-	}
-	return b.Publish(b.t.Context(), broker.Publish{Topic: topic, Batch: batch, Wait: wait})
+	return b.TryOnce(topic, "", wait, drafts...)
 }
 
 // Send publishes one batch durably.

@@ -1,0 +1,33 @@
+package brokertest
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/keelmq/keelmq/internal/broker"
+)
+
+// LogFiles is the pattern of the log's files, for Glob.
+const LogFiles = "commitlog/????????????????????"
+
+// SmallFiles makes a little data span several log files and index segments.
+func SmallFiles(o *broker.Options) { o.Store.FileSize, o.Store.SegmentSize = 64<<10, 200 }
+
+// Glob returns the paths in a data directory that match a pattern, in order.
+func Glob(t *testing.T, dir, pattern string) []string {
+	t.Helper()
+	paths, err := filepath.Glob(filepath.Join(dir, pattern))
+	Check(t, err)
+	return paths
+}
+
+// RemoveDerived deletes all in a data directory but the commit log.
+func RemoveDerived(t *testing.T, dir string) {
+	t.Helper()
+	for _, path := range Glob(t, dir, "*") {
+		if filepath.Base(path) != "commitlog" {
+			Check(t, os.RemoveAll(path))
+		}
+	}
+}
