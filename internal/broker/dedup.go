@@ -27,18 +27,15 @@ func (b *Broker) publishOnce(ctx context.Context, w write, p Publish) (Published
 	}
 	var end store.Position
 	answer, err := func() (answer Published, err error) {
-		place := Place{Offset: store.NoOffset}
-		defer func() { b.claims.decide(c, end, place) }()
-		if answer, end, err = b.appendNew(ctx, w, p); err == nil {
-			place = answer.Places[0]
+		appended, place := store.Position(0), Place{Offset: store.NoOffset}
+		defer func() { b.claims.decide(c, appended, place) }()
+		if answer, end, err = b.appendNew(ctx, w, p); err == nil && !answer.Duplicate {
+			appended, place = end, answer.Places[0]
 		}
 		return answer, err
 	}()
 	if err != nil {
 		return Published{}, err
-	}
-	if answer.Duplicate {
-		end = b.store.Dispatched() // under ASYNC_FLUSH the first copy may not be flushed yet
 	}
 	return b.answer(ctx, w, end, answer)
 }
@@ -88,7 +85,8 @@ func await(ctx context.Context, done <-chan struct{}, patience time.Duration) bo
 	return false
 }
 
-// appendNew appends what the topic does not have yet. The end is 0 if that is nothing.
+// appendNew appends what the topic does not have yet. If that is nothing, the
+// end is that of the first copies, which under ASYNC_FLUSH may not be flushed yet.
 func (b *Broker) appendNew(ctx context.Context, w write, p Publish) (Published, store.Position, error) {
 	batch, record := &p.Batch.encoded, store.Publish{IdempotencyKey: p.IdempotencyKey}
 	if p.IdempotencyKey != "" {
@@ -99,7 +97,7 @@ func (b *Broker) appendNew(ctx context.Context, w write, p Publish) (Published, 
 		return Published{}, 0, err
 	}
 	if known.complete() {
-		return known.answer(true), 0, nil
+		return known.answer(true), known.end, nil
 	}
 	if known.fresh < batch.Len() {
 		batch.Keep(func(i int) bool { return known.sameAs[i] == i })
@@ -147,6 +145,8 @@ type recalled struct {
 	places []Place
 	sameAs []int // of message i: i if it is new, an earlier one with its id, or stored
 	fresh  int   // how many are new
+
+	end store.Position // of the newest that is stored
 }
 
 const stored = -1
@@ -217,6 +217,7 @@ func (m idMemory) recallMessages(ctx context.Context, batch *Batch) (*recalled, 
 			}
 			if hit != nil {
 				r.sameAs[i], r.places[i] = stored, Place{hit.Message.Queue, hit.Message.Offset}
+				r.end = max(r.end, hit.end)
 				continue
 			}
 		}
@@ -252,17 +253,18 @@ func (m idMemory) recallRequest(ctx context.Context, key string, fingerprint uin
 		}
 	}
 	r.fill(places)
+	r.end = max(r.end, hit.end)
 	return nil
 }
 
 // newest returns what the topic has under an id, without its body, or nil. An
 // id is forgotten when its window has passed or its message has expired.
-func (m idMemory) newest(ctx context.Context, label store.Label, id string) (*store.Hit, error) {
+func (m idMemory) newest(ctx context.Context, label store.Label, id string) (*located, error) {
 	if m.broker == nil {
 		return nil, nil
 	}
 	hit, err := m.broker.newestHit(ctx, store.Query{Topic: m.topic, Label: label, Text: id, Since: m.since})
-	if err != nil || hit == nil || acceptedAt(*hit) < m.since || m.broker.expired(*hit) {
+	if err != nil || hit == nil || acceptedAt(hit.Hit) < m.since || m.broker.expired(hit.Hit) {
 		return nil, err
 	}
 	return hit, nil

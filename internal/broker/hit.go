@@ -11,8 +11,14 @@ import (
 	"github.com/keelmq/keelmq/store"
 )
 
+// located is a hit, and where in the log it ends.
+type located struct {
+	store.Hit
+	end store.Position
+}
+
 // newestHit returns the newest answer to a query, without its body, or nil.
-func (b *Broker) newestHit(ctx context.Context, q store.Query) (*store.Hit, error) {
+func (b *Broker) newestHit(ctx context.Context, q store.Query) (*located, error) {
 	for q.Limit = 1; ; {
 		extents, err := b.store.Find(q)
 		if err != nil || len(extents) == 0 {
@@ -30,7 +36,7 @@ func (b *Broker) newestHit(ctx context.Context, q store.Query) (*store.Hit, erro
 			if hit.Message != nil {
 				hit.Message.Body = nil
 			}
-			return &hit, nil
+			return &located{hit, extents[0].End}, nil
 		}
 		q.Before = extents[0].Start
 	}

@@ -1,0 +1,183 @@
+package broker_test
+
+import (
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/keelmq/keelmq/internal/broker"
+	bt "github.com/keelmq/keelmq/internal/brokertest"
+	"github.com/keelmq/keelmq/internal/problem"
+)
+
+func openWithClock(t *testing.T, mode bt.Mode, adjust ...func(*broker.Options)) (*bt.Broker, *bt.Clock) {
+	t.Helper()
+	clock := &bt.Clock{}
+	return mode.Open(t, append([]func(*broker.Options){bt.SmallFiles, func(o *broker.Options) { o.Now = clock.Now }}, adjust...)...), clock
+}
+
+func tinySegments(o *broker.Options) { o.Store.SegmentSize = 64 }
+
+// withIDs returns messages whose bodies are their dedup ids.
+func withIDs(ids ...string) []broker.Draft {
+	drafts := bt.Drafts(ids...)
+	for i, id := range ids {
+		drafts[i].DedupID = id
+	}
+	return drafts
+}
+
+func at(offsets ...uint64) (places []broker.Place) {
+	for _, offset := range offsets {
+		places = append(places, broker.Place{Offset: offset})
+	}
+	return places
+}
+
+func repeated(places []broker.Place) broker.Published {
+	return broker.Published{Places: places, Durable: true, Duplicate: true}
+}
+
+func TestARepeatGetsTheFirstAnswerAlsoAfterACrash(t *testing.T) {
+	bt.EachMode(t, func(t *testing.T, mode bt.Mode) {
+		b := mode.Open(t, bt.SmallFiles, tinySegments)
+		b.SetQueues("t", 3)
+		request := func(i int) []broker.Draft { return bt.Drafts("a", "b", "c", "d", "e")[:1+i%5] }
+		var answers []broker.Published
+		for i := range 80 { // more than a segment
+			answers = append(answers, b.SendOnce("t", fmt.Sprint(i), request(i)...))
+			bt.Equal(t, "duplicate", answers[i].Duplicate, false)
+		}
+		expect := func(b *bt.Broker) {
+			for i, first := range answers {
+				bt.Equal(t, "repeat", b.SendOnce("t", fmt.Sprint(i), request(i)...), repeated(first.Places))
+			}
+			_, err := b.TryOnce("t", "0", bt.Durable, bt.Drafts("other")...)
+			bt.Problem(t, err, problem.IdempotencyKeyReused)
+			bt.Equal(t, "messages in a queue", len(b.ReadAll("t", 0)), 80)
+			bt.Equal(t, "duplicate in another topic", b.SendOnce("u", "0", request(0)...).Duplicate, false)
+			bt.Check(t, b.DeleteTopic(t.Context(), "u"))
+		}
+		expect(b)
+		expect(bt.Open(t, b.Copy()))
+		expect(b.Restart())
+	})
+}
+
+func TestTheFirstMessageWithADedupIDWins(t *testing.T) {
+	b := bt.Modes[0].Open(t)
+	bt.Equal(t, "places", b.Send("t", withIDs("a", "b", "a", "")...), at(0, 1, 0, 2))
+	bt.Equal(t, "places", b.Send("t", withIDs("", "b", "c", "c")...), at(3, 1, 4, 4))
+	b = b.Restart()
+	bt.Equal(t, "repeat", b.SendOnce("t", "", broker.Draft{DedupID: "c", Body: []byte("other")}), repeated(at(4)))
+	bt.Equal(t, "bodies", bt.Bodies(b.ReadAll("t", 0)), []string{"a", "b", "", "", "c"})
+}
+
+func TestAnIDIsForgottenWithItsWindowOrItsMessage(t *testing.T) {
+	b, clock := openWithClock(t, bt.Modes[0])
+	_, err := b.PutTopic(t.Context(), "t", broker.TopicChange{DedupWindow: new(time.Minute)})
+	bt.Check(t, err)
+	send := func() []broker.Place {
+		return append(b.SendOnce("t", "key", broker.Draft{}).Places, b.Send("t", withIDs("id")...)...)
+	}
+	bt.Equal(t, "first", send(), at(0, 1))
+	clock.Advance(time.Minute)
+	bt.Equal(t, "at the window's end", send(), at(0, 1))
+	clock.Advance(time.Millisecond)
+	bt.Equal(t, "past the window", send(), at(2, 3))
+	bt.Equal(t, "in the new window", send(), at(2, 3))
+
+	clock.Advance(8 * 24 * time.Hour)
+	bt.Check(t, b.Expire())
+	clock.Advance(-8 * 24 * time.Hour) // so that only the expiry can explain it
+	bt.Equal(t, "after expiry", send(), at(4, 5))
+}
+
+func TestConcurrentRepeatsStoreOnce(t *testing.T) {
+	bt.EachMode(t, func(t *testing.T, mode bt.Mode) {
+		b := mode.Open(t, bt.SmallFiles, tinySegments)
+		var writers sync.WaitGroup
+		var firsts atomic.Int64
+		for range 8 {
+			writers.Go(func() {
+				for i := range uint64(60) {
+					key, d := fmt.Sprint(i), broker.Draft{}
+					if i%2 == 0 {
+						key, d.DedupID = "", key
+					}
+					got, err := b.TryOnce("t", key, broker.Wait{}, d)
+					if err != nil || got.Places[0].Offset != i {
+						t.Errorf("request %d got %+v, %v", i, got, err)
+					} else if !got.Duplicate {
+						firsts.Add(1)
+					}
+				}
+			})
+		}
+		writers.Wait()
+		bt.Equal(t, "first answers", firsts.Load(), 60)
+		bt.Equal(t, "messages", len(b.Restart().ReadAll("t", 0)), 60)
+	})
+}
+
+func TestInvariant2AKeyIsCheckedBeforeABusyRefusal(t *testing.T) {
+	bt.EachMode(t, func(t *testing.T, mode bt.Mode) {
+		b := mode.Open(t, func(o *broker.Options) { o.SyncFlushTimeout = 500 * time.Millisecond })
+		b.SendOnce("t", "flushed", broker.Draft{})
+		b.Disk.Hold("flush")
+		expectUnknown := func() {
+			_, err := b.TryOnce("t", "late", impatient, broker.Draft{})
+			p := bt.Problem(t, err, problem.FlushDiskTimeout)
+			bt.Equal(t, "outcome", p.Outcome, problem.Unknown)
+			bt.Equal(t, "provisional offset", p.Offset, new(uint64(1)))
+		}
+		expectUnknown()
+		bt.Eventually(t, "the broker is busy", func() bool { return b.Writable() != nil })
+		expectUnknown()
+		bt.Equal(t, "repeat of what is flushed", b.SendOnce("t", "flushed", broker.Draft{}), repeated(at(0)))
+		_, err := b.TryOnce("t", "new", impatient, broker.Draft{})
+		expectRefusedAsBusy(t, b, err, "flush in progress")
+		_, err = b.Search(t.Context(), broker.Search{Topic: "t", IdempotencyKey: "late"})
+		bt.Problem(t, err, problem.FlushDiskTimeout)
+
+		b.Disk.Release()
+		bt.Equal(t, "repeat after the flush", b.SendOnce("t", "late", broker.Draft{}), repeated(at(1)))
+		bt.Equal(t, "messages", len(b.ReadAll("t", 0)), 2)
+	})
+}
+
+func TestInvariant2AKeyIsCheckedBeforeAFailedOrDrainingRefusal(t *testing.T) {
+	bt.EachMode(t, func(t *testing.T, mode bt.Mode) {
+		var failing atomic.Bool
+		b := mode.Open(t, func(o *broker.Options) {
+			o.Store.Intercept = func(op, _ string, call func() error) error {
+				if op == "flush" && failing.Load() {
+					return syscall.EIO
+				}
+				return call()
+			}
+		})
+		expect := func(key string, code problem.Code, unknown bool) {
+			t.Helper()
+			_, err := b.TryOnce("t", key, bt.Durable, broker.Draft{})
+			bt.Equal(t, key+" is unknown", bt.Problem(t, err, code).Outcome == problem.Unknown, unknown)
+			bt.Equal(t, "repeat of what is flushed", b.SendOnce("t", "flushed", broker.Draft{}), repeated(at(0)))
+		}
+		b.SendOnce("t", "flushed", broker.Draft{})
+		failing.Store(true)
+		expect("doubtful", problem.StoreFailed, true)
+		expect("doubtful", problem.StoreFailed, true)
+		expect("new", problem.StoreFailed, false)
+		b.Drain()
+		expect("doubtful", problem.StoreFailed, true)
+		expect("new", problem.ShuttingDown, false)
+		bt.Equal(t, "Close fails", b.Close() != nil, true)
+
+		failing.Store(false)
+		b = bt.Open(t, b.Options)
+		bt.Equal(t, "places", b.SendOnce("t", "doubtful", broker.Draft{}).Places, at(1))
+	})
+}
