@@ -1,0 +1,223 @@
+package broker_test
+
+import (
+	"bytes"
+	"fmt"
+	"path/filepath"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/keelmq/keelmq/internal/broker"
+	bt "github.com/keelmq/keelmq/internal/brokertest"
+	"github.com/keelmq/keelmq/internal/problem"
+	"github.com/keelmq/keelmq/store"
+)
+
+const day = 24 * time.Hour
+
+func numbered(offset uint64) broker.Draft {
+	return broker.Draft{Queue: broker.AnyQueue, Key: "k", Body: fmt.Appendf(nil, "%0400d", offset)}
+}
+
+// sendNumbered publishes the offsets [from, to), in batches of 50. A small file takes two.
+func sendNumbered(t *testing.T, b *bt.Broker, topic string, from, to uint64) {
+	t.Helper()
+	for ; from < to; from += 50 {
+		var drafts []broker.Draft
+		for i := range uint64(50) {
+			drafts = append(drafts, numbered(from+i))
+		}
+		bt.Equal(t, "offset", b.SendOnce(topic, fmt.Sprint(from), drafts...).Places[0].Offset, from)
+	}
+}
+
+// expectQueue checks the topic's bounds by description, fetch and search.
+func expectQueue(t *testing.T, b *bt.Broker, name string, first, end uint64) {
+	t.Helper()
+	topic, err := b.Topic(name)
+	bt.Check(t, err)
+	bt.Equal(t, "queues", topic.Queues, []broker.Queue{{First: first, End: end}})
+	found, damaged := b.SearchAll(broker.Search{Topic: name, Key: "k"})
+	bt.Equal(t, "found, damaged", []int{len(found), damaged}, []int{int(end - first), 0})
+	for _, m := range b.ReadAll(name, 0) {
+		bt.Equal(t, "body", m.Body, numbered(m.Offset).Body)
+	}
+	if first > 0 {
+		_, err = b.Fetch(t.Context(), broker.Fetch{Topic: name, Offset: new(first - 1)})
+		bt.Equal(t, "first offset", *bt.Problem(t, err, problem.OffsetTooSmall).FirstOffset, first)
+		found, _ = b.SearchAll(broker.Search{Topic: name, IdempotencyKey: "0"})
+		bt.Equal(t, "an expired request", found, nil)
+	}
+}
+
+func expire(t *testing.T, b *bt.Broker) {
+	t.Helper()
+	for range 3 { // a snapshot that one pass takes, the next one writes
+		bt.Check(t, b.Expire())
+	}
+}
+
+func hasFirstFile(t *testing.T, b *bt.Broker) bool {
+	t.Helper()
+	return len(bt.Glob(t, b.Options.Store.Dir, "commitlog/00000000000000000000")) == 1
+}
+
+func fromTheLogAlone(t *testing.T, b *bt.Broker) *bt.Broker {
+	t.Helper()
+	bt.Check(t, b.Close())
+	bt.RemoveDerived(t, b.Options.Store.Dir)
+	return bt.Open(t, b.Options)
+}
+
+func TestInvariant6AfterRetentionTheLogAloneGivesTheSameAnswers(t *testing.T) {
+	bt.EachMode(t, func(t *testing.T, mode bt.Mode) {
+		b, clock := openWithClock(t, mode)
+		_, err := b.PutTopic(t.Context(), "brief", broker.TopicChange{Retention: new(time.Hour), DedupWindow: new(time.Minute)})
+		bt.Check(t, err)
+		sendNumbered(t, b, "t", 0, 300)
+		sendNumbered(t, b, "brief", 0, 50)
+		clock.Advance(7 * day)
+		expire(t, b)
+		expectQueue(t, b, "t", 0, 300)
+		expectQueue(t, b, "brief", 50, 50)
+
+		sendNumbered(t, b, "t", 300, 500)
+		clock.Advance(time.Millisecond)
+		expire(t, b)
+		bt.Equal(t, "has the first file", hasFirstFile(t, b), false)
+		topics, _ := b.Topics("", 10)
+		messages := b.ReadAll("t", 0)
+		for range 2 {
+			expectQueue(t, b, "t", 300, 500)
+			expectQueue(t, b, "brief", 50, 50)
+			sendNumbered(t, b, "t", 300, 500) // all repeats
+			again, _ := b.Topics("", 10)
+			bt.Equal(t, "topics", again, topics)
+			bt.Equal(t, "messages", b.ReadAll("t", 0), messages)
+			b = fromTheLogAlone(t, b)
+		}
+	})
+}
+
+func TestInvariant7AQuietLogEmptiesAndItsOffsetsGoOn(t *testing.T) {
+	bt.EachMode(t, func(t *testing.T, mode bt.Mode) {
+		b, clock := openWithClock(t, mode)
+		dir := b.Options.Store.Dir
+		for end := uint64(350); end <= 700; end += 350 {
+			sendNumbered(t, b, "t", end-350, end)
+			bt.Eventually(t, "a segment is sealed", func() bool { return len(bt.Glob(t, dir, "index/keys/*.sorted")) > 0 })
+			old := b.Status().Store.Files
+			clock.Advance(8 * day)
+			expire(t, b)
+			bt.Equal(t, "files of the last message", bt.Glob(t, dir, "commitlog/"+old[len(old)-1].Name+"*"), nil)
+			bt.Equal(t, "snapshot files", len(bt.Glob(t, dir, "commitlog/*.snapshot-?")), 2)
+			b = b.Restart()
+			bt.Equal(t, "index files", append(bt.Glob(t, dir, "index/*/*"), bt.Glob(t, dir, "consumequeue/*/*/*")...), nil)
+			b = fromTheLogAlone(t, b)
+			expectQueue(t, b, "t", end, end)
+		}
+	})
+}
+
+func TestInvariant9RetentionBySizeBoundsTheLogUnderReaders(t *testing.T) {
+	bt.EachMode(t, func(t *testing.T, mode bt.Mode) {
+		b, _ := openWithClock(t, mode, func(o *broker.Options) { o.RetentionSize, o.Store.SegmentSize = 3*64<<10, 400 })
+		sendNumbered(t, b, "t", 0, 50)
+		var done atomic.Bool
+		var readers sync.WaitGroup
+		stop := func() { done.Store(true); readers.Wait() }
+		defer stop()
+		readers.Go(func() {
+			for tick := time.Tick(time.Millisecond); !done.Load(); <-tick {
+				page, err := b.Fetch(t.Context(), broker.Fetch{Topic: "t", Limit: 20})
+				if err != nil {
+					t.Errorf("a reader got %v", err)
+					return
+				}
+				for _, m := range page.Messages {
+					if !bytes.Equal(m.Body, numbered(m.Offset).Body) {
+						t.Errorf("offset %d has another body", m.Offset)
+					}
+				}
+				page.Release()
+			}
+		})
+		for end := uint64(250); end <= 1250; end += 200 {
+			sendNumbered(t, b, "t", end-200, end)
+			expire(t, b)
+			bt.Equal(t, "at most three files", len(b.Status().Store.Files) <= 3, true)
+		}
+		stop()
+		expectQueue(t, b, "t", 1000, 1250)
+	})
+}
+
+func TestInvariant9AnIndexThatCannotLeaveMemoryPushesBack(t *testing.T) {
+	var failing atomic.Bool
+	failing.Store(true)
+	b, _ := openWithClock(t, bt.Modes[0], func(o *broker.Options) {
+		o.Store.Intercept = func(_, path string, call func() error) error {
+			if failing.Load() && strings.Contains(filepath.Base(path), ".sorted") {
+				return syscall.EIO
+			}
+			return call()
+		}
+	})
+	sendNumbered(t, b, "t", 0, 850) // four full segments, and the start of a fifth
+	_, err := b.Try("t", bt.Durable, numbered(850))
+	expectRefusedAsBusy(t, b, err, "indexes")
+	expectQueue(t, b, "t", 0, 850)
+	failing.Store(false)
+	bt.Eventually(t, "the broker takes writes", func() bool { return b.Writable() == nil })
+	sendNumbered(t, b, "t", 850, 900)
+	expectQueue(t, b, "t", 0, 900)
+}
+
+func TestAFileGoesOnlyAfterTwoCopiesOfASnapshot(t *testing.T) {
+	var failing atomic.Bool
+	failing.Store(true)
+	b, clock := openWithClock(t, bt.Modes[0], func(o *broker.Options) {
+		o.Store.Intercept = func(_, path string, call func() error) error {
+			if failing.Load() && strings.Contains(filepath.Base(path), "snapshot-b") {
+				return syscall.EIO
+			}
+			return call()
+		}
+	})
+	sendNumbered(t, b, "t", 0, 200)
+	clock.Advance(8 * day)
+	bt.Equal(t, "retention fails", b.Expire() != nil, true)
+	bt.Equal(t, "has the first file", hasFirstFile(t, b), true)
+	failing.Store(false)
+	expire(t, b)
+	bt.Equal(t, "has the first file", hasFirstFile(t, b), false)
+}
+
+func TestABackupHoldsItsFilesAgainstRetention(t *testing.T) {
+	bt.EachMode(t, func(t *testing.T, mode bt.Mode) {
+		b, clock := openWithClock(t, mode)
+		sendNumbered(t, b, "t", 0, 250)
+		backup, err := b.BeginBackup(t.Context())
+		bt.Check(t, err)
+		sendNumbered(t, b, "t", 250, 300)
+		clock.Advance(8 * day)
+		expire(t, b)
+		expectQueue(t, b, "t", 300, 300)
+		var archive bytes.Buffer
+		bt.Check(t, backup.Write(&archive))
+		backup.Close()
+		expire(t, b)
+		bt.Equal(t, "has the first file", hasFirstFile(t, b), false)
+
+		opts := b.Options
+		opts.Store.Dir, opts.Now = t.TempDir(), new(bt.Clock).Now
+		bt.Check(t, store.Unpack(&archive, opts.Store.Dir))
+		restored := bt.Open(t, opts)
+		sendNumbered(t, restored, "t", 200, 350)
+		expectQueue(t, restored, "t", 0, 350)
+	})
+}
