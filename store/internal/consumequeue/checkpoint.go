@@ -134,9 +134,10 @@ func (s *Set) sweepQueue(id ID) error {
 
 	dir := s.queueDir(id)
 	if first == written {
-		err := s.disk.Remove(dir)
-		_ = os.Remove(filepath.Dir(dir)) // succeeds once the topic's last queue has gone
-		return err
+		if rest, err := os.ReadDir(filepath.Dir(dir)); err == nil && len(rest) == 1 && rest[0].Name() == filepath.Base(dir) {
+			dir = filepath.Dir(dir) // the topic's directory goes with its last queue
+		}
+		return s.disk.Remove(dir)
 	}
 	for _, start := range numberedEntries(dir) {
 		if start+entriesPerFile <= first || start >= written {

@@ -70,3 +70,19 @@ func TestAQueueReadsAcrossTwoFilesAndItsTailAlsoOnceRestored(t *testing.T) {
 		t.Fatal("a short file was restored")
 	}
 }
+
+func TestSweepRemovesATopicsDirectoryWithItsLastQueueThroughTheDisk(t *testing.T) {
+	dir := t.TempDir()
+	topic := filepath.Join(dir, "7")
+	if err := os.MkdirAll(filepath.Join(topic, "0"), 0o750); err != nil {
+		t.Fatal(err)
+	}
+	var removed []string
+	set := New(dir, func(op, path string, call func() error) error {
+		removed = append(removed, op+" "+path)
+		return call()
+	})
+	if err := set.SweepAll(); err != nil || len(removed) != 1 || removed[0] != "remove "+topic {
+		t.Fatalf("the disk saw %q, and the error is %v", removed, err)
+	}
+}
