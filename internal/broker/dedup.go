@@ -160,7 +160,6 @@ func (r *recalled) fill(places []Place) {
 			r.places[i], places = places[0], places[1:]
 		}
 	}
-	r.fresh = 0
 }
 
 func (r *recalled) answer(duplicate bool) Published {
@@ -174,16 +173,18 @@ func (r *recalled) answer(duplicate bool) Published {
 
 // recall looks up the request's ids, which it has claimed. If it cannot, the
 // outcome is unknown.
-func (b *Broker) recall(ctx context.Context, p Publish, fingerprint uint64) (*recalled, error) {
+func (b *Broker) recall(ctx context.Context, p Publish, fingerprint uint64) (r *recalled, err error) {
 	var memory idMemory
 	b.machine.view(func(s *state.State) {
 		if t := s.Topic(p.Topic); t != nil {
 			memory = idMemory{b, t.ID, b.opts.Now().Add(-b.dedupWindow(t)).UnixMilli()}
 		}
 	})
-	r, err := memory.recallMessages(ctx, p.Batch)
-	if err == nil && p.IdempotencyKey != "" {
-		err = memory.recallRequest(ctx, p.IdempotencyKey, fingerprint, r)
+	if p.IdempotencyKey != "" {
+		r, err = memory.recallRequest(ctx, p, fingerprint)
+	}
+	if r == nil && err == nil {
+		r, err = memory.recallMessages(ctx, p.Batch)
 	}
 	if err == nil || problem.Is(err, problem.IdempotencyKeyReused) {
 		return r, err
@@ -226,35 +227,54 @@ func (m idMemory) recallMessages(ctx context.Context, batch *Batch) (*recalled, 
 	return r, nil
 }
 
-func (m idMemory) recallRequest(ctx context.Context, key string, fingerprint uint64, r *recalled) error {
-	hit, err := m.newest(ctx, store.IdempotencyKey, key)
+// recallRequest returns the first answer to a request with that key, or nil.
+func (m idMemory) recallRequest(ctx context.Context, p Publish, fingerprint uint64) (*recalled, error) {
+	hit, err := m.newest(ctx, store.IdempotencyKey, p.IdempotencyKey)
 	if err != nil || hit == nil {
-		return err
+		return nil, err
 	}
 	if hit.Publish.Fingerprint != fingerprint {
-		return problem.New(problem.IdempotencyKeyReused,
-			"this topic has the idempotency key %.100q from another request: a retry must be the same request, and a new one needs a new key", key)
+		return nil, problem.New(problem.IdempotencyKeyReused,
+			"this topic has the idempotency key %.100q from another request: a retry must be the same request, and a new one needs a new key", p.IdempotencyKey)
 	}
 	refs, err := m.broker.refsOf(hit.Publish, unbounded, math.MaxInt)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	// The record holds the messages that were new then. Those with a dedup id have their places.
-	placed := map[Place]bool{}
-	for i, same := range r.sameAs {
-		if same == stored {
-			placed[r.places[i]] = true
+	places, err := m.placesThen(ctx, &p.Batch.encoded, refs)
+	return &recalled{places: places, end: hit.end}, err
+}
+
+// placesThen returns the places that a batch was given. Its record holds, in
+// order, the messages that were new then. The others are found by their dedup
+// ids, whatever window has passed since; one whose file is gone has NoOffset.
+func (m idMemory) placesThen(ctx context.Context, batch *store.Batch, refs []store.Ref) ([]Place, error) {
+	places, q := make([]Place, batch.Len()), store.Query{Topic: m.topic, Label: store.DedupID}
+	if len(refs) > 0 {
+		q.Before = refs[len(refs)-1].Position() + 1
+	}
+	for i := range places {
+		places[i] = Place{Offset: store.NoOffset}
+		if len(refs) > 0 {
+			places[i] = Place{int(refs[0].Queue.Queue), refs[0].Offset}
 		}
-	}
-	places := make([]Place, 0, len(refs))
-	for _, ref := range refs {
-		if place := (Place{int(ref.Queue.Queue), ref.Offset}); !placed[place] {
-			places = append(places, place)
+		if q.Text = string(batch.DedupID(i)); q.Text != "" && len(refs) < len(places)-i {
+			hit, err := m.broker.newestHit(ctx, q)
+			if err != nil {
+				return nil, err
+			}
+			first := Place{Offset: store.NoOffset}
+			if hit != nil {
+				first = Place{hit.Message.Queue, hit.Message.Offset}
+			}
+			if first != places[i] {
+				places[i] = first
+				continue
+			}
 		}
+		refs = refs[min(1, len(refs)):]
 	}
-	r.fill(places)
-	r.end = max(r.end, hit.end)
-	return nil
+	return places, nil
 }
 
 // newest returns what the topic has under an id, without its body, or nil. An

@@ -90,10 +90,23 @@ func TestAnIDIsForgottenWithItsWindowOrItsMessage(t *testing.T) {
 	bt.Equal(t, "past the window", send(), at(2, 3))
 	bt.Equal(t, "in the new window", send(), at(2, 3))
 
-	clock.Advance(8 * 24 * time.Hour)
+	clock.Advance(8 * day)
 	bt.Check(t, b.Expire())
-	clock.Advance(-8 * 24 * time.Hour) // so that only the expiry can explain it
+	clock.Advance(-8 * day) // so that only the expiry can explain it
 	bt.Equal(t, "after expiry", send(), at(4, 5))
+}
+
+func TestARepeatKeepsItsPlacesWhenItsDedupIDsAreOlderThanItsKey(t *testing.T) {
+	b, clock := openWithClock(t, bt.Modes[0])
+	b.Send("t", withIDs("", "old")...)
+	clock.Advance(23 * time.Hour)
+	request := withIDs("new", "old", "", "new", "last")
+	bt.Equal(t, "first", b.SendOnce("t", "key", request...).Places, at(2, 1, 3, 2, 4))
+	bt.Equal(t, "within both windows", b.SendOnce("t", "key", request...), repeated(at(2, 1, 3, 2, 4)))
+	clock.Advance(2 * time.Hour)
+	bt.Equal(t, "past the id's window", b.SendOnce("t", "key", request...), repeated(at(2, 1, 3, 2, 4)))
+	bt.Equal(t, "the id anew", b.Send("t", withIDs("old")...), at(5))
+	bt.Equal(t, "with the id stored anew", b.SendOnce("t", "key", request...), repeated(at(2, 1, 3, 2, 4)))
 }
 
 func TestConcurrentRepeatsStoreOnce(t *testing.T) {
