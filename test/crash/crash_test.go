@@ -1,0 +1,127 @@
+// Package crash tests a real broker against simulated power cuts and disk
+// faults, in process. A plain run takes a seeded share; the full count is
+//
+//	go test ./test/crash -crashes=10000
+package crash
+
+import (
+	"errors"
+	"flag"
+	"testing"
+	"testing/synctest"
+
+	"github.com/keelmq/keelmq/internal/broker"
+	"github.com/keelmq/keelmq/internal/brokertest"
+)
+
+var (
+	crashes   = flag.Int("crashes", 320, "how many power cuts to simulate, over all modes")
+	firstSeed = flag.Uint64("seed", 1, "the seed of the first scenario")
+)
+
+const cutsPerScenario = 10
+
+func TestInvariant4RecoveryKeepsEveryDurableWrite(t *testing.T) {
+	brokertest.EachMode(t, func(t *testing.T, mode brokertest.Mode) {
+		var cuts, inRecovery, writes int
+		for seed := *firstSeed; cuts*len(brokertest.Modes) < *crashes; seed++ {
+			play(t, mode, seed, func(s *scenario) {
+				s.crash(cutsPerScenario)
+				s.finish()
+				cuts, inRecovery, writes = cuts+s.cuts, inRecovery+s.cutsInRecovery, writes+len(s.writes)
+			})
+		}
+		t.Logf("%d power cuts, %d of them during recovery; %d writes", cuts, inRecovery, writes)
+	})
+}
+
+func TestInvariant1DurableMeansFlushed(t *testing.T) {
+	brokertest.EachMode(t, func(t *testing.T, mode brokertest.Mode) {
+		for _, noFlushes := range []bool{false, true} {
+			play(t, mode, *firstSeed, func(s *scenario) {
+				s.disk.noFlushes = noFlushes
+				s.run(fault{}, 0, func(b *broker.Broker) {
+					s.publish(b, s.newWrite(), false)
+					s.publish(b, s.newWrite(), true)
+					s.disk.arm(fault{at: 1, crash: true})
+				})
+				brokertest.Check(s.t, s.disk.cutPower(func() bool { return false }))
+				s.run(fault{}, 0, nil)
+				if err := errors.Join(s.broken...); noFlushes && !errors.Is(err, errLost) || !noFlushes && err != nil {
+					s.t.Fatalf("with flushes left out: %t, the checker reports: %v", noFlushes, err)
+				}
+			})
+		}
+	})
+}
+
+func TestRandomCrashesShowLossWithoutFlushes(t *testing.T) {
+	brokertest.EachMode(t, func(t *testing.T, mode brokertest.Mode) {
+		lost := false
+		for seed := uint64(0); seed < 20 && !lost; seed++ {
+			play(t, mode, seed, func(s *scenario) {
+				s.disk.noFlushes = true
+				s.crash(cutsPerScenario)
+				lost = errors.Is(errors.Join(s.broken...), errLost)
+			})
+		}
+		brokertest.Equal(t, "a loss is reported", lost, true)
+	})
+}
+
+// sweep fails each operation of a run in turn, from the first of its recovery
+// to the last of its shutdown. A plain run takes every third. The broker is then
+// restarted on the page cache, and only after that is the power cut.
+func sweep(t *testing.T, after func(*scenario, *broker.Broker)) {
+	stride := 1
+	if *crashes < 2000 {
+		stride = 3
+	}
+	brokertest.EachMode(t, func(t *testing.T, mode brokertest.Mode) {
+		flushes := 0
+		for at, hit := 1, true; hit; at += stride {
+			play(t, mode, *firstSeed, func(s *scenario) {
+				s.run(fault{}, 15, nil)
+				s.run(fault{at: at, applied: s.rng.IntN(2) == 0}, 30, func(b *broker.Broker) { after(s, b) })
+				if hit = s.disk.hit() != ""; s.disk.hit() == "flush" {
+					flushes++
+				}
+				s.finish()
+			})
+		}
+		if flushes == 0 {
+			t.Error("the sweep failed no flush")
+		}
+	})
+}
+
+func TestInvariant2EveryAnswerHoldsWhicheverOperationFails(t *testing.T) {
+	sweep(t, func(s *scenario, b *broker.Broker) {
+		for range 10 {
+			s.step(b)
+		}
+	})
+}
+
+func TestInvariant3AFailedWriteOrFlushStopsTheStore(t *testing.T) {
+	sweep(t, func(s *scenario, b *broker.Broker) {
+		synctest.Wait()
+		if op := s.disk.hit(); op != "commit" && op != "flush" {
+			return
+		}
+		before := b.Status().Store
+		for _, flushed := range []bool{true, false} {
+			w := s.newWrite()
+			if s.publish(b, w, flushed); w.outcome != absent {
+				s.breach("%v was not refused after the failure", w)
+			}
+		}
+		s.read(s.t.Context(), b)
+		if b.Flush(s.t.Context()) == nil || b.Close() == nil {
+			s.breach("a flush or the shutdown succeeded after the failure")
+		}
+		if after := b.Status().Store; after.Flushed != before.Flushed || after.Checkpoint != before.Checkpoint {
+			s.breach("the store advanced after the failure, from %+v to %+v", before, after)
+		}
+	})
+}
