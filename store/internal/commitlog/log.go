@@ -90,7 +90,11 @@ func (l *Log) Positions() (wrote, committed, flushed Position) {
 	// Read against the flow, so that the three are in order even as they move.
 	flushed = Position(l.flushed.Load())
 	committed = Position(l.committed.Load())
-	return Position(l.wrote.Load()), committed, flushed
+	wrote = Position(l.wrote.Load())
+	if l.opts.PoolSize == 0 {
+		committed = wrote // an append moves both, and must not be seen between the two
+	}
+	return wrote, committed, flushed
 }
 
 // Last returns the place of the next append, and the term that it will have.
