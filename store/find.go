@@ -2,6 +2,7 @@ package store
 
 import (
 	"errors"
+	"time"
 
 	"github.com/keelmq/keelmq/store/internal/keyindex"
 )
@@ -92,6 +93,9 @@ func (s *Store) ReadHit(at Extent, buf []byte) (Hit, error) {
 		e, ok := firstMessage(data[size:])
 		if sound = ok && e.sound(); sound {
 			hit.Message = new(e.decode())
+		}
+		if sound && hit.Publish.Delay != nil && e.offset() == NoOffset {
+			hit.Message.DeliverAt = time.UnixMilli(hit.Publish.Delay.DeliverAt).UTC()
 		}
 	}
 	if !sound {

@@ -27,6 +27,8 @@ type Message struct {
 	ContentType string
 	Headers     []Header
 	Body        []byte
+
+	DeliverAt time.Time // of a delayed message that ReadHit found waiting
 }
 
 // encoded is one message as the log holds it. Integers are little-endian.

@@ -37,7 +37,8 @@ type Run struct {
 type Delay struct {
 	DeliverAt  int64  // Unix milliseconds
 	AcceptedAt int64  // the Time of the original
-	Original   uint64 // in a copy, the index of the original record; else 0
+	Original   uint64 // the index of the record that brought it
+	Copy       bool   // this is a later record
 }
 
 // Code lists the head's fields.
@@ -56,6 +57,7 @@ func (p *Publish) Code(c *wire.Codec) {
 		wire.Int(c, &d.DeliverAt)
 		wire.Int(c, &d.AcceptedAt)
 		wire.Int(c, &d.Original)
+		wire.Bool(c, &d.Copy)
 	})
 }
 

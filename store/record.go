@@ -78,10 +78,8 @@ func (rr *recordReader) salvage(r *Record) (*Record, error) {
 		return nil, err
 	}
 	var sound bool
-	if r.headSize, sound = rr.publish.decodeHead(r.payload); sound && len(rr.publish.Runs) > 0 {
+	if r.headSize, sound = rr.publish.decodeHead(r.payload); sound {
 		return r, nil
-	} else if sound {
-		return nil, nil // a delayed message is its record's only one, and is lost with it
 	}
 	// The head is lost, so the messages must say what it said.
 	rr.publish = Publish{}

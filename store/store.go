@@ -121,6 +121,9 @@ func (s *Store) AppendPublish(p *Publish, b *Batch) (Position, error) {
 		return 0, err
 	}
 	s.head = p.appendHead(s.head)
+	if p.Delay != nil && p.Delay.Copy && len(p.Runs) == 0 { // moved forward, so that a file can go
+		return s.log.AppendUrgent(commitlog.Publish, s.head, b.data)
+	}
 	return s.log.Append(commitlog.Publish, s.head, b.data)
 }
 
@@ -129,7 +132,7 @@ func (s *Store) AppendChange(change []byte) (Position, error) {
 	if err := s.Failure(); err != nil {
 		return 0, err
 	}
-	return s.log.Append(commitlog.Change, change)
+	return s.log.AppendUrgent(commitlog.Change, change)
 }
 
 // Vouch appends a marker if records were flushed that no later frame vouches

@@ -108,6 +108,18 @@ func checkText(what, text string, limit int) error {
 	return nil
 }
 
+func checkTags(tags []string) error {
+	if len(tags) > MaxTags {
+		return problem.Invalid("the filter has %d tags, and the limit is %d", len(tags), MaxTags)
+	}
+	for _, tag := range tags {
+		if err := checkTag(tag); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func checkTag(tag string) error {
 	if strings.Contains(tag, ",") {
 		return problem.Invalid("the tag has a comma, which separates tags in a filter")

@@ -33,6 +33,7 @@ type Broker struct {
 	appender appender
 	memory   pageMemory
 	claims   claims
+	copier   copier
 	expiry   expiry
 
 	busyRefusals atomic.Uint64

@@ -20,7 +20,7 @@ const defaultDedupWindow = 24 * time.Hour
 // publishOnce is Publish for a request with an idempotency key or dedup ids.
 // Those are looked up before anything can refuse the request, so that
 // not_stored is never said of a write that an earlier try has stored.
-func (b *Broker) publishOnce(ctx context.Context, w write, p Publish) (Published, error) {
+func (b *Broker) publishOnce(ctx context.Context, w write, p Publish, record store.Publish) (Published, error) {
 	c, err := b.claim(ctx, w, p)
 	if err != nil {
 		return Published{}, err
@@ -29,7 +29,7 @@ func (b *Broker) publishOnce(ctx context.Context, w write, p Publish) (Published
 	answer, err := func() (answer Published, err error) {
 		appended, place := store.Position(0), Place{Offset: store.NoOffset}
 		defer func() { b.claims.decide(c, appended, place) }()
-		if answer, end, err = b.appendNew(ctx, w, p); err == nil && !answer.Duplicate {
+		if answer, end, err = b.appendNew(ctx, w, p, record); err == nil && !answer.Duplicate {
 			appended, place = end, answer.Places[0]
 		}
 		return answer, err
@@ -87,8 +87,8 @@ func await(ctx context.Context, done <-chan struct{}, patience time.Duration) bo
 
 // appendNew appends what the topic does not have yet. If that is nothing, the
 // end is that of the first copies, which under ASYNC_FLUSH may not be flushed yet.
-func (b *Broker) appendNew(ctx context.Context, w write, p Publish) (Published, store.Position, error) {
-	batch, record := &p.Batch.encoded, store.Publish{IdempotencyKey: p.IdempotencyKey}
+func (b *Broker) appendNew(ctx context.Context, w write, p Publish, record store.Publish) (Published, store.Position, error) {
+	batch := &p.Batch.encoded
 	if p.IdempotencyKey != "" {
 		record.Fingerprint = fingerprint(p)
 	}
@@ -107,6 +107,7 @@ func (b *Broker) appendNew(ctx context.Context, w write, p Publish) (Published, 
 		return Published{}, 0, err
 	}
 	known.fill(places)
+	known.delay = record.Delay
 	return known.answer(false), end, nil
 }
 
@@ -137,6 +138,10 @@ func fingerprint(p Publish) uint64 {
 		number(len(m.Body))
 		_, _ = d.Write(m.Body)
 	}
+	if p.Delay != 0 || !p.DeliverAt.IsZero() {
+		number(int(p.Delay))
+		number(int(p.DeliverAt.UnixMilli()))
+	}
 	return d.Sum64()
 }
 
@@ -145,6 +150,7 @@ type recalled struct {
 	places []Place
 	sameAs []int // of message i: i if it is new, an earlier one with its id, or stored
 	fresh  int   // how many are new
+	delay  *store.Delay
 
 	end store.Position // of the newest that is stored
 }
@@ -168,7 +174,11 @@ func (r *recalled) answer(duplicate bool) Published {
 			r.places[i] = r.places[same]
 		}
 	}
-	return Published{Places: r.places, Duplicate: duplicate}
+	answer := Published{Places: r.places, Duplicate: duplicate}
+	if len(r.places) == 1 && r.delay != nil { // the first answer, even if it has been delivered since
+		answer.Places[0], answer.DeliverAt = Place{AnyQueue, NoOffset}, deliverAt(r.delay)
+	}
+	return answer
 }
 
 // recall looks up the request's ids, which it has claimed. If it cannot, the
@@ -218,6 +228,9 @@ func (m idMemory) recallMessages(ctx context.Context, batch *Batch) (*recalled, 
 			}
 			if hit != nil {
 				r.sameAs[i], r.places[i] = stored, Place{hit.Message.Queue, hit.Message.Offset}
+				if hit.Message.Offset == NoOffset {
+					r.delay = hit.Publish.Delay
+				}
 				r.end = max(r.end, hit.end)
 				continue
 			}
@@ -242,7 +255,7 @@ func (m idMemory) recallRequest(ctx context.Context, p Publish, fingerprint uint
 		return nil, err
 	}
 	places, err := m.placesThen(ctx, &p.Batch.encoded, refs)
-	return &recalled{places: places, end: hit.end}, err
+	return &recalled{places: places, end: hit.end, delay: hit.Publish.Delay}, err
 }
 
 // placesThen returns the places that a batch was given. Its record holds, in

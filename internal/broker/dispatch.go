@@ -42,16 +42,27 @@ func (l dispatchingLog) Flush() error {
 
 // machine is the broker state behind a lock, and those who wait for it to change.
 type machine struct {
+	watchers watchers
+
 	mu      sync.RWMutex
 	state   *state.State
 	replies map[uint64]*state.Applied // by the index of a change that is not yet dispatched
 }
 
 func newMachine() *machine {
-	return &machine{state: state.New(), replies: map[uint64]*state.Applied{}}
+	return &machine{state: state.New(), replies: map[uint64]*state.Applied{}, watchers: watchers{byName: map[string]*watch{}}}
 }
 
 func (m *machine) Apply(r *store.Record) error {
+	applied, err := m.step(r)
+	m.watchers.fire(applied.Topic)
+	if p := r.Publish; p != nil && p.Delay != nil && !p.Delay.Copy {
+		m.watchers.fire(delaysWatch)
+	}
+	return err
+}
+
+func (m *machine) step(r *store.Record) (state.Applied, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	applied, err := m.state.Step(r)
@@ -59,7 +70,7 @@ func (m *machine) Apply(r *store.Record) error {
 		*reply = applied
 		delete(m.replies, r.Index)
 	}
-	return err
+	return applied, err
 }
 
 // expect has dispatch fill in reply when it reaches an index; nil takes that back.

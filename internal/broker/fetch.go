@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/keelmq/keelmq/internal/problem"
 	"github.com/keelmq/keelmq/store"
@@ -16,8 +17,8 @@ const DefaultLimit = 100
 // maxScan is how many offsets one read looks at for messages that pass its filter.
 const maxScan = 100_000
 
-// Fetch asks for messages of one queue. At most one of Offset and Tail is set;
-// with neither it starts at the first message.
+// Fetch asks for messages of one queue. At most one of Offset, Tail and Since
+// is set; with none it starts at the first message.
 type Fetch struct {
 	Topic    string
 	Queue    *int
@@ -26,25 +27,47 @@ type Fetch struct {
 	Limit    int // 0: DefaultLimit
 	MaxBytes int // 0: DefaultMaxBytes
 	Tags     []string
+	Since    time.Time
+	Wait     time.Duration // for a message, if there is none yet
+
+	topicID uint32 // of the topic that an earlier try has read
 }
 
 // errOvertaken asks for a read to start again: retention or a deletion came between.
 var errOvertaken = errors.New("the messages went while they were being read")
 
 // Fetch reads messages. The caller releases the page.
-func (b *Broker) Fetch(ctx context.Context, f Fetch) (*Page, error) {
-	for _, tag := range f.Tags {
-		if err := checkTag(tag); err != nil {
-			return nil, err
-		}
+func (b *Broker) Fetch(ctx context.Context, f Fetch) (page *Page, err error) {
+	if err := cmp.Or(checkTags(f.Tags), checkStart(f.Offset, f.Tail, f.Since)); err != nil {
+		return nil, err
 	}
 	f.Limit, f.MaxBytes = cmp.Or(f.Limit, DefaultLimit), cmp.Or(f.MaxBytes, DefaultMaxBytes)
-	for {
-		page, err := b.fetchOnce(ctx, f)
-		if !errors.Is(err, errOvertaken) {
-			return page, readProblem(err)
+	b.poll(ctx, f.Wait, f.Topic, "", func() (bool, time.Duration) {
+		for err = errOvertaken; errors.Is(err, errOvertaken); {
+			page, err = b.fetchOnce(ctx, &f)
 		}
+		if problem.Is(err, problem.TopicNotFound) && f.Wait > 0 && b.opts.AutoCreate && f.topicID == 0 {
+			page, err, f.Tail = &Page{}, nil, nil // all that it will hold is news
+			if f.Offset != nil {
+				page.NextOffset = *f.Offset
+			}
+		}
+		if err != nil || len(page.Messages) > 0 {
+			return true, 0
+		}
+		if page.Release(); page.NextOffset < page.EndOffset {
+			return false, atOnce
+		}
+		return false, 0
+	})
+	return page, readProblem(err)
+}
+
+func checkStart(offset *uint64, tail *int, since time.Time) error {
+	if offset != nil && tail != nil || (offset != nil || tail != nil) && !since.IsZero() {
+		return problem.Invalid("give only one of offset, since and tail")
 	}
+	return nil
 }
 
 // Message reads one message, as a page that the caller releases.
@@ -60,18 +83,25 @@ func (b *Broker) Message(ctx context.Context, topic string, queue *int, offset u
 	return nil, problem.New(problem.MessageNotFound, "there is no message at offset %d; the queue ends at %d", offset, page.EndOffset)
 }
 
-func (b *Broker) fetchOnce(ctx context.Context, f Fetch) (*Page, error) {
+// fetchOnce also sets f to go on from where it stopped.
+func (b *Broker) fetchOnce(ctx context.Context, f *Fetch) (*Page, error) {
 	q, err := b.viewQueue(f.Topic, f.Queue)
+	if err == nil && f.topicID != 0 && f.topicID != q.id.Topic {
+		err = problem.New(problem.TopicNotFound, "topic %q was deleted during the wait; the one that has its name now starts at offset 0", f.Topic)
+	}
 	if err != nil {
 		return nil, err
 	}
-	from, err := b.start(q, f)
+	from, err := b.start(ctx, q, *f)
 	if err != nil {
 		return nil, err
 	}
-	page, err := b.readQueue(ctx, q, from, f)
+	page, err := b.readQueue(ctx, q, from, *f)
 	if err != nil {
 		return nil, err
+	}
+	if f.topicID = q.id.Topic; f.Since.IsZero() || from < q.End { // else that time is still to come
+		f.Offset, f.Tail, f.Since = &page.NextOffset, nil, time.Time{}
 	}
 	page.FirstOffset, page.EndOffset = q.First, q.End
 	if page.FlushedOffset, err = b.flushedOffset(q); err != nil {
@@ -81,10 +111,10 @@ func (b *Broker) fetchOnce(ctx context.Context, f Fetch) (*Page, error) {
 	return page, nil
 }
 
-func (b *Broker) start(q queueView, f Fetch) (uint64, error) {
+func (b *Broker) start(ctx context.Context, q queueView, f Fetch) (uint64, error) {
 	switch {
-	case f.Offset != nil && f.Tail != nil:
-		return 0, problem.Invalid("give only one of offset and tail")
+	case !f.Since.IsZero():
+		return b.offsetSince(ctx, q, f.Since, f.Since)
 	case f.Offset != nil:
 		return *f.Offset, b.checkOffset(q, *f.Offset)
 	case f.Tail != nil:
@@ -110,8 +140,8 @@ func (b *Broker) readQueue(ctx context.Context, q queueView, from uint64, f Fetc
 		}
 	}
 	page.NextOffset = next
-	if len(f.Tags) > 0 { // the index knows only their hashes
-		page.Messages = slices.DeleteFunc(page.Messages, func(m Message) bool { return !slices.Contains(f.Tags, m.Tag) })
+	if len(f.Tags) > 0 {
+		page.Messages = slices.DeleteFunc(page.Messages, func(m Message) bool { return !hasTag(&m, f.Tags) })
 	}
 	return page, nil
 }
@@ -129,7 +159,7 @@ func (b *Broker) selectRefs(q queueView, from uint64, f Fetch) (selected []store
 			selected = refs[:0]
 		}
 		for _, ref := range refs {
-			if !q.IsLost(ref.Offset) && (len(f.Tags) == 0 || slices.ContainsFunc(f.Tags, ref.MayHaveTag)) {
+			if q.selects(ref, f.Tags) {
 				if size += ref.Size(); len(selected) > 0 && size > f.MaxBytes {
 					return selected, next, nil
 				}

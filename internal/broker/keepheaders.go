@@ -33,6 +33,33 @@ func (b *Broker) KeepsHeader(topic string) func(name string) bool {
 	}
 }
 
+// DedupFrom returns where a topic's messages have their dedup ids, if anywhere.
+// Whoever makes the drafts takes the ids from there.
+func (b *Broker) DedupFrom(topic string) (from DedupFrom) {
+	b.machine.view(func(s *state.State) {
+		if t := s.Topic(topic); t != nil {
+			from = t.DedupFrom
+		}
+	})
+	return from
+}
+
+func checkDedupFrom(from *DedupFrom) error {
+	switch {
+	case from == nil || *from == DedupFrom{}:
+		return nil
+	case from.Header != "" && from.JSON != "":
+		return problem.Invalid("dedup_from takes header or json, not both")
+	case from.JSON != "":
+		return checkText("JSON pointer of dedup_from", from.JSON, MaxKeySize)
+	case !isHeaderName(from.Header) || len(from.Header) > MaxNameSize:
+		return problem.Invalid("dedup_from has the header %.130q: give a header name of at most %d bytes", from.Header, MaxNameSize)
+	case slices.Contains(secretHeaders, strings.ToLower(from.Header)):
+		return problem.Invalid("dedup_from has the header %q, which holds credentials and is never stored", from.Header)
+	}
+	return nil
+}
+
 func checkKeepHeaders(patterns []string) error {
 	if len(patterns) > maxKeepHeaders {
 		return problem.Invalid("keep_headers has %d names, and the limit is %d", len(patterns), maxKeepHeaders)

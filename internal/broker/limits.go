@@ -13,10 +13,12 @@ const (
 	MaxNameSize        = 127
 	MaxKeySize         = 1 << 10
 	MaxTagSize         = 127
+	MaxTags            = 100 // in a filter
 	MaxContentTypeSize = 1 << 10
 	MaxHeadersSize     = 32 << 10 // names and values together
 	MaxHeaders         = 1000
 	MaxBatch           = 10_000
+	MaxIngest          = 1_000_000
 	MaxLimit           = 1000
 	DefaultMaxBytes    = 4 << 20
 	MaxMaxBytes        = 32 << 20

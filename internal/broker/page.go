@@ -31,6 +31,7 @@ type Page struct {
 // Pages in memory are bounded as a whole. Small ones have a bound of their
 // own, so that a few slow readers of large pages hold up nobody else.
 const (
+	tinyPage       = 8 << 10 // no more than its connection costs anyway
 	smallPage      = 256 << 10
 	smallPagesSize = 64 << 20
 	largePagesSize = 128 << 20
@@ -73,6 +74,9 @@ func (b *Broker) readPage(ctx context.Context, refs []store.Ref) (*Page, error) 
 }
 
 func (b *Broker) reserve(ctx context.Context, page *Page, size int) ([]byte, error) {
+	if size <= tinyPage {
+		return make([]byte, size), nil
+	}
 	share, pooled := b.memory.small, size > smallPage/8 && size <= smallPage
 	if page.size = min(int64(size), largePagesSize); pooled {
 		page.size = smallPage

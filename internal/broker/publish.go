@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"time"
 
 	"github.com/cespare/xxhash/v2"
 
@@ -18,7 +19,14 @@ type Publish struct {
 	Batch          *Batch
 	IdempotencyKey string
 	Wait           Wait
+
+	// One of these holds back a single message.
+	Delay     time.Duration
+	DeliverAt time.Time
 }
+
+// NoOffset is the offset of a delayed message that has not entered its queue.
+const NoOffset = store.NoOffset
 
 // Place is where a message is in its topic.
 type Place struct {
@@ -28,7 +36,8 @@ type Place struct {
 
 // Published is the answer to a Publish.
 type Published struct {
-	Places    []Place // in the batch's order
+	Places    []Place   // in the batch's order
+	DeliverAt time.Time // of a delayed message, whose place has NoOffset
 	Durable   bool
 	Duplicate bool // nothing new was stored
 }
@@ -41,16 +50,27 @@ func (b *Broker) Publish(ctx context.Context, p Publish) (Published, error) {
 	if p.Batch.encoded.Len() == 0 {
 		return Published{}, problem.Invalid("there are no messages to publish")
 	}
-	w := b.newWrite(p.Wait)
-	w.messages = true
-	if p.IdempotencyKey != "" || p.Batch.hasDedupIDs {
-		return b.publishOnce(ctx, w, p)
-	}
-	end, places, err := b.appendBatch(ctx, w, p, store.Publish{})
+	delay, err := b.delayOf(p)
 	if err != nil {
 		return Published{}, err
 	}
-	return b.answer(ctx, w, end, Published{Places: places})
+	w, record := b.newWrite(p.Wait), store.Publish{IdempotencyKey: p.IdempotencyKey, Delay: delay}
+	w.messages = true
+	if p.IdempotencyKey != "" || p.Batch.hasDedupIDs {
+		return b.publishOnce(ctx, w, p, record)
+	}
+	end, places, err := b.appendBatch(ctx, w, p, record)
+	if err != nil {
+		return Published{}, err
+	}
+	return b.answer(ctx, w, end, Published{Places: places, DeliverAt: deliverAt(delay)})
+}
+
+func deliverAt(d *store.Delay) time.Time {
+	if d == nil {
+		return time.Time{}
+	}
+	return time.UnixMilli(d.DeliverAt).UTC()
 }
 
 func (b *Broker) appendBatch(ctx context.Context, w write, p Publish, record store.Publish) (store.Position, []Place, error) {
@@ -60,6 +80,10 @@ func (b *Broker) appendBatch(ctx context.Context, w write, p Publish, record sto
 		h, err := b.headForPublish(p.Topic, batch)
 		if err != nil {
 			return 0, err
+		}
+		if record.Delay != nil {
+			places[0] = Place{Queue: AnyQueue, Offset: NoOffset}
+			return b.appendDelayed(h.id, record, batch)
 		}
 		return b.appendMessages(h, record, batch, places)
 	})

@@ -3,6 +3,7 @@ package broker
 import (
 	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	"github.com/keelmq/keelmq/internal/problem"
@@ -24,7 +25,7 @@ func (b *Broker) viewQueue(topic string, queue *int) (q queueView, err error) {
 		if queue != nil {
 			n = *queue
 		} else if len(t.Queues) > 1 {
-			return problem.Invalid("topic %q has %d queues: say which with queue=0 to queue=%d", topic, len(t.Queues), len(t.Queues)-1)
+			return queueNeeded(t)
 		}
 		if n < 0 || n >= len(t.Queues) {
 			return noSuchQueue(topic, n, len(t.Queues))
@@ -34,6 +35,18 @@ func (b *Broker) viewQueue(topic string, queue *int) (q queueView, err error) {
 	})
 	return q, err
 }
+
+func queueNeeded(t *state.Topic) error {
+	return problem.Invalid("topic %q has %d queues: say which with queue=0 to queue=%d", t.Name, len(t.Queues), len(t.Queues)-1)
+}
+
+// selects reports whether a reader with a tag filter should read a message. The
+// index knows only a tag's hash, so hasTag has the last word.
+func (q queueView) selects(ref store.Ref, tags []string) bool {
+	return !q.IsLost(ref.Offset) && (len(tags) == 0 || slices.ContainsFunc(tags, ref.MayHaveTag))
+}
+
+func hasTag(m *Message, tags []string) bool { return len(tags) == 0 || slices.Contains(tags, m.Tag) }
 
 // viewQueues returns all of a topic's queues.
 func viewQueues(t *state.Topic) []queueView {

@@ -159,7 +159,9 @@ func (b *Broker) rollQuietLog(ctx context.Context) error {
 		return err
 	}
 	if oldest >= b.opts.Now().Add(-b.opts.Retention).UnixMilli() {
-		if active != b.store.Files()[0].Start {
+		var delays int
+		b.machine.view(func(s *state.State) { delays = s.Delays.Len() })
+		if delays > 0 || active != b.store.Files()[0].Start {
 			return nil
 		}
 		if needed, err := b.firstNeeded(unbounded); err != nil || needed != unbounded {
@@ -190,6 +192,9 @@ func (b *Broker) releaseFiles(ctx context.Context) error {
 		}
 	}
 	if err != nil || boundary == files[0].Start {
+		return err
+	}
+	if boundary, err = b.moveDelays(ctx, files, boundary); boundary == files[0].Start {
 		return err
 	}
 	// What made the messages needless must not be undone by a crash.

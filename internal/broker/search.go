@@ -217,7 +217,7 @@ func (c candidate) cursor() string { return strconv.FormatInt(int64(max(c.Start,
 func (b *Broker) readCandidate(c candidate, queues []queueView, buf []byte) (store.Hit, error) {
 	if c.ref == nil {
 		hit, err := b.store.ReadHit(c.Extent, buf)
-		if errors.Is(err, store.ErrGone) || err == nil && !hit.Answers(c.query) {
+		if errors.Is(err, store.ErrGone) || err == nil && (!hit.Answers(c.query) || hit.Message != nil && hit.Message.Offset == NoOffset && !b.pending(hit, c.Extent)) {
 			return store.Hit{}, nil
 		}
 		return hit, err

@@ -25,6 +25,7 @@ func (b *Broker) startServices() {
 	var lastCheckpoint time.Time
 	b.every(maintainInterval, "saving indexes and state", func() error { return b.maintain(&lastCheckpoint) })
 	b.every(retentionInterval, "retention", b.Expire)
+	b.services.Go(b.deliverForever)
 }
 
 // every calls step until the broker drains. An error is logged when it first

@@ -21,9 +21,14 @@ type Topic struct {
 	CreatedAt   time.Time
 	Retention   time.Duration // in force
 	DedupWindow time.Duration // in force
+	DedupFrom   DedupFrom
+	Delayed     int // messages that are not yet due
 	KeepHeaders []string
 	Queues      []Queue
 }
+
+// DedupFrom says where a topic's messages have their dedup ids.
+type DedupFrom = state.DedupFrom
 
 // Queue holds the offsets [First, End).
 type Queue struct{ First, End uint64 }
@@ -33,13 +38,14 @@ type TopicChange struct {
 	Queues      *int
 	Retention   *time.Duration // 0: the broker's
 	DedupWindow *time.Duration // 0: the default
+	DedupFrom   *DedupFrom     // empty: none
 	KeepHeaders *[]string
 }
 
 // Topic describes the topic of that name.
 func (b *Broker) Topic(name string) (topic Topic, err error) {
 	err = b.viewTopic(name, func(t *state.Topic) error {
-		topic = b.describe(t)
+		topic = b.describe(t, b.machine.state)
 		return nil
 	})
 	return topic, err
@@ -55,7 +61,7 @@ func (b *Broker) Topics(after string, limit int) (topics []Topic, more bool) {
 		}
 		more = len(names)-i > limit
 		for _, name := range names[i:min(i+limit, len(names))] {
-			topics = append(topics, b.describe(s.Topic(name)))
+			topics = append(topics, b.describe(s.Topic(name), s))
 		}
 	})
 	return topics, more
@@ -77,10 +83,12 @@ func (b *Broker) viewTopic(name string, read func(*state.Topic) error) error {
 	return err
 }
 
-func (b *Broker) describe(t *state.Topic) Topic {
+func (b *Broker) describe(t *state.Topic, s *state.State) Topic {
 	topic := Topic{
-		Name: t.Name, ID: t.ID, CreatedAt: time.UnixMilli(t.CreatedAt).UTC(),
-		Retention: b.retention(t), DedupWindow: b.dedupWindow(t), KeepHeaders: t.KeepHeaders, Queues: make([]Queue, len(t.Queues)),
+		Delayed: s.Delays.In(t.ID),
+		Name:    t.Name, ID: t.ID, CreatedAt: time.UnixMilli(t.CreatedAt).UTC(),
+		Retention: b.retention(t), DedupWindow: b.dedupWindow(t), DedupFrom: t.DedupFrom,
+		KeepHeaders: t.KeepHeaders, Queues: make([]Queue, len(t.Queues)),
 	}
 	for i, q := range t.Queues {
 		topic.Queues[i] = Queue{q.First, q.End}
@@ -97,6 +105,9 @@ func (b *Broker) retention(t *state.Topic) time.Duration {
 
 // dedupWindow is for how long an id is remembered, unless its message expires first.
 func (b *Broker) dedupWindow(t *state.Topic) time.Duration {
+	if t.DedupWindow == 0 && t.DedupFrom != (DedupFrom{}) {
+		return b.retention(t)
+	}
 	return min(cmp.Or(t.DedupWindow, defaultDedupWindow), b.retention(t))
 }
 
@@ -108,7 +119,9 @@ func (b *Broker) PutTopic(ctx context.Context, name string, change TopicChange) 
 	if err := b.checkChange(change); err != nil {
 		return Topic{}, err
 	}
-	put := &state.PutTopic{Name: name, Queues: change.Queues, Retention: change.Retention, DedupWindow: change.DedupWindow, KeepHeaders: change.KeepHeaders}
+	put := &state.PutTopic{Name: name, Queues: change.Queues, Retention: change.Retention,
+		DedupWindow: change.DedupWindow, DedupFrom: change.DedupFrom, KeepHeaders: change.KeepHeaders,
+	}
 	put, err := submit[*state.PutTopic](ctx, b, func(reply *state.Applied) (end store.Position, err error) {
 		h, err := b.head(name)
 		switch {
@@ -128,7 +141,9 @@ func (b *Broker) PutTopic(ctx context.Context, name string, change TopicChange) 
 	if err != nil {
 		return Topic{}, err
 	}
-	return b.describe(put.Result), nil
+	var topic Topic
+	b.machine.view(func(s *state.State) { topic = b.describe(put.Result, s) })
+	return topic, nil
 }
 
 func queuesOf(put *state.PutTopic) int {
@@ -187,6 +202,9 @@ func (b *Broker) checkChange(c TopicChange) error {
 		return problem.Invalid("queues is %d, and must be from 1 to %d", *c.Queues, MaxQueues)
 	}
 	if err := cmp.Or(b.checkPeriod("retention", c.Retention), b.checkPeriod("dedup_window", c.DedupWindow)); err != nil {
+		return err
+	}
+	if err := checkDedupFrom(c.DedupFrom); err != nil {
 		return err
 	}
 	if c.KeepHeaders != nil {

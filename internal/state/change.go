@@ -23,6 +23,7 @@ var kinds = [...]struct {
 	1: {"put_topic", (*PutTopic)(nil)},
 	2: {"delete_topic", (*DeleteTopic)(nil)},
 	3: {"trim", (*Trim)(nil)},
+	4: {"drop_delay", (*DropDelay)(nil)},
 }
 
 func kindOf(change Change) uint8 {

@@ -18,6 +18,8 @@ type State struct {
 	Time        int64  // of the last record, in Unix milliseconds; never falls
 	LastTopicID uint32 // ids are never used again
 
+	Delays Delays
+
 	topics map[uint32]*Topic
 
 	// Derived from topics.
@@ -39,6 +41,7 @@ func (s *State) Code(c *wire.Codec) {
 		wire.Optional(c, t, wire.Struct)
 		c.Require(*t != nil)
 	})
+	s.Delays.Code(c)
 }
 
 // Encode returns a snapshot, and the store time of its last record.
@@ -62,24 +65,29 @@ func (s *State) Decode(data []byte) error {
 	return nil
 }
 
-// Applied is what a change did. Change has its result fields filled in.
+// Applied is what a record did.
 type Applied struct {
-	Change    Change
-	Rejection error // a *problem.Error if a precondition failed and nothing changed
+	Topic     string // the topic whose readers may want to look again, if any
+	Change    Change // with its result fields filled in; nil for a publish
+	Rejection error  // a *problem.Error if a precondition failed and nothing changed
 }
 
-// Step applies the next record. For a publish, Applied is zero.
+// Step applies the next record.
 func (s *State) Step(r *store.Record) (Applied, error) {
 	if r.Publish != nil {
-		s.publish(r)
-		return Applied{}, nil
+		return Applied{Topic: s.publish(r).Name}, nil
 	}
 	change, millis, err := DecodeChange(r.Change)
 	if err != nil {
 		return Applied{}, err
 	}
 	s.Time = max(s.Time, millis)
-	return Applied{Change: change, Rejection: change.apply(s)}, nil
+	applied := Applied{Change: change}
+	if c, ok := change.(interface{ topicName(*State) string }); ok {
+		applied.Topic = c.topicName(s)
+	}
+	applied.Rejection = change.apply(s)
+	return applied, nil
 }
 
 // Apply is Step for a caller that owes nobody a reply.
@@ -90,7 +98,7 @@ func (s *State) Apply(r *store.Record) error {
 
 // publish moves the ends of a topic's queues. The topic and its queues are
 // there unless their record was lost to damage, and are then made up.
-func (s *State) publish(r *store.Record) {
+func (s *State) publish(r *store.Record) *Topic {
 	p := r.Publish
 	s.Time = max(s.Time, p.Time)
 	t := s.topics[p.Topic]
@@ -98,11 +106,16 @@ func (s *State) publish(r *store.Record) {
 		t = s.addTopic(p.Topic, fmt.Sprintf("recovered-%d", p.Topic))
 	}
 	t.enterTerm(r.Term)
+	repeated := p.Delay != nil && !s.Delays.apply(r)
 	for _, run := range p.Runs {
 		s.grow(t, run.Queue+1)
 		q := &t.Queues[run.Queue]
 		q.End = max(q.End, run.First+run.Count)
+		if repeated && run.Count > 0 { // it has taken an offset, which readers pass over
+			q.Lost = append(slices.Clip(q.Lost), Range{run.First, run.First + run.Count})
+		}
 	}
+	return t
 }
 
 // First returns the first offset that a queue still has, if the queue exists.
@@ -119,6 +132,13 @@ func (s *State) Topic(name string) *Topic { return s.byName[name] }
 
 // TopicByID returns the topic with that id, or nil.
 func (s *State) TopicByID(id uint32) *Topic { return s.topics[id] }
+
+func (s *State) nameOf(id uint32) string {
+	if t := s.topics[id]; t != nil {
+		return t.Name
+	}
+	return ""
+}
 
 // Names returns the topics' names in order. The slice lives until the state changes.
 func (s *State) Names() []string { return s.names }
@@ -147,6 +167,7 @@ func (s *State) removeTopic(t *Topic) {
 	i, _ := slices.BinarySearch(s.names, t.Name)
 	s.names = slices.Delete(s.names, i, i+1)
 	s.queues -= len(t.Queues)
+	s.Delays.removeTopic(t.ID)
 }
 
 func (s *State) grow(t *Topic, queues int) {

@@ -34,7 +34,20 @@ type Topic struct {
 type Settings struct {
 	Retention   time.Duration
 	DedupWindow time.Duration
+	DedupFrom   DedupFrom
 	KeepHeaders []string // replaced whole, never changed in place
+}
+
+// DedupFrom says where a message's dedup id is. At most one field is set.
+type DedupFrom struct {
+	Header string `json:"header,omitempty"`
+	JSON   string `json:"json,omitempty"` // a JSON pointer into the body
+}
+
+// Code lists the fields.
+func (d *DedupFrom) Code(c *wire.Codec) {
+	wire.String(c, &d.Header)
+	wire.String(c, &d.JSON)
 }
 
 // Queue holds the offsets [First, End).
@@ -69,6 +82,7 @@ func (t *Topic) Code(c *wire.Codec) {
 	wire.Int(c, &t.CreatedAt)
 	wire.Int(c, &t.Retention)
 	wire.Int(c, &t.DedupWindow)
+	t.DedupFrom.Code(c)
 	wire.List(c, &t.KeepHeaders, wire.String)
 	wire.List(c, &t.Queues, func(c *wire.Codec, q *Queue) {
 		wire.Int(c, &q.First)
@@ -120,6 +134,7 @@ type PutTopic struct {
 	Queues      *int           `json:"queues,omitempty"`
 	Retention   *time.Duration `json:"retention_ns,omitempty"`
 	DedupWindow *time.Duration `json:"dedup_window_ns,omitempty"`
+	DedupFrom   *DedupFrom     `json:"dedup_from,omitempty"`
 	KeepHeaders *[]string      `json:"keep_headers,omitempty"`
 
 	Result *Topic `json:"-"`
@@ -132,11 +147,14 @@ func (p *PutTopic) Code(c *wire.Codec) {
 	wire.Optional(c, &p.Queues, wire.Int)
 	wire.Optional(c, &p.Retention, wire.Int)
 	wire.Optional(c, &p.DedupWindow, wire.Int)
+	wire.Optional(c, &p.DedupFrom, wire.Struct)
 	wire.Optional(c, &p.KeepHeaders, codeStrings)
 	c.Require(p.Queues == nil || *p.Queues >= 1 && *p.Queues <= MaxQueues)
 }
 
 func codeStrings(c *wire.Codec, v *[]string) { wire.List(c, v, wire.String) }
+
+func (p *PutTopic) topicName(*State) string { return p.Name }
 
 func (p *PutTopic) apply(s *State) error {
 	t := s.topics[p.ID]
@@ -151,6 +169,7 @@ func (p *PutTopic) apply(s *State) error {
 	}
 	set(&t.Retention, p.Retention)
 	set(&t.DedupWindow, p.DedupWindow)
+	set(&t.DedupFrom, p.DedupFrom)
 	set(&t.KeepHeaders, p.KeepHeaders)
 	p.Result = t.Clone()
 	return nil
@@ -169,6 +188,8 @@ type DeleteTopic struct {
 
 // Code lists the change's fields.
 func (d *DeleteTopic) Code(c *wire.Codec) { wire.Int(c, &d.ID) }
+
+func (d *DeleteTopic) topicName(s *State) string { return s.nameOf(d.ID) }
 
 func (d *DeleteTopic) apply(s *State) error {
 	if t := s.topics[d.ID]; t != nil {

@@ -88,7 +88,7 @@ func Bool(c *Codec, v *bool) {
 
 // String codes a string.
 func String(c *Codec, v *string) {
-	n := c.length(len(*v))
+	n := c.Length(len(*v))
 	if c.decoding {
 		*v, c.buf = string(c.buf[:n]), c.buf[n:]
 	} else {
@@ -98,7 +98,7 @@ func String(c *Codec, v *string) {
 
 // Bytes codes a byte slice.
 func Bytes(c *Codec, v *[]byte) {
-	n := c.length(len(*v))
+	n := c.Length(len(*v))
 	if c.decoding {
 		*v, c.buf = append([]byte(nil), c.buf[:n]...), c.buf[n:]
 	} else {
@@ -116,7 +116,7 @@ func Struct[T any, P interface {
 
 // List codes a slice, each element with each.
 func List[T any](c *Codec, v *[]T, each func(*Codec, *T)) {
-	n := c.length(len(*v))
+	n := c.Length(len(*v))
 	for i := 0; i < n && !c.failed; i++ {
 		if c.decoding {
 			*v = append(*v, *new(T))
@@ -128,7 +128,7 @@ func List[T any](c *Codec, v *[]T, each func(*Codec, *T)) {
 // Map codes a map in the order of its keys, so equal maps give equal bytes.
 // A decoded map is never nil.
 func Map[K cmp.Ordered, V any](c *Codec, m *map[K]V, key func(*Codec, *K), value func(*Codec, *V)) {
-	n := c.length(len(*m))
+	n := c.Length(len(*m))
 	var k K
 	var v V
 	if !c.decoding {
@@ -161,9 +161,9 @@ func Optional[T any](c *Codec, v **T, each func(*Codec, *T)) {
 	each(c, *v)
 }
 
-// length codes a count of things that take a byte or more each, which bounds
+// Length codes a count of things that take a byte or more each, which bounds
 // what a hostile count can make a decoder allocate.
-func (c *Codec) length(n int) int {
+func (c *Codec) Length(n int) int {
 	Int(c, &n)
 	c.Require(n >= 0 && n <= len(c.buf))
 	if c.failed {

@@ -36,6 +36,15 @@ func (l *Log) MaxPayload() int64 {
 // Append adds a record whose payload is the parts run together, and returns
 // its end. After an error that is not ErrFailed, the log holds none of it.
 func (l *Log) Append(kind Type, parts ...[]byte) (Position, error) {
+	return l.appendRecord(kind, false, parts)
+}
+
+// AppendUrgent is Append for a record that may use the reserve of a full disk.
+func (l *Log) AppendUrgent(kind Type, parts ...[]byte) (Position, error) {
+	return l.appendRecord(kind, true, parts)
+}
+
+func (l *Log) appendRecord(kind Type, urgent bool, parts [][]byte) (Position, error) {
 	h := frameHeader{kind: kind}
 	var length int64
 	for _, part := range parts {
@@ -49,7 +58,7 @@ func (l *Log) Append(kind Type, parts ...[]byte) (Position, error) {
 
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.append(h, parts)
+	return l.append(h, urgent, parts)
 }
 
 // Vouch appends a marker if records were flushed that no frame vouches for.
@@ -62,7 +71,7 @@ func (l *Log) Vouch() (appended, alone bool, err error) {
 	if l.vouched >= min(flushed, l.recordsEnd) {
 		return false, false, nil
 	}
-	_, err = l.append(frameHeader{kind: Marker}, nil)
+	_, err = l.append(frameHeader{kind: Marker}, true, nil)
 	return err == nil, err == nil && wrote == flushed, err
 }
 
@@ -73,17 +82,17 @@ func (l *Log) Roll() error {
 	if err := l.Failure(); err != nil {
 		return err
 	}
-	return l.roll(FileEnd, 0)
+	return l.roll(true, 0)
 }
 
-func (l *Log) append(h frameHeader, parts [][]byte) (Position, error) {
+func (l *Log) append(h frameHeader, urgent bool, parts [][]byte) (Position, error) {
 	if err := l.Failure(); err != nil {
 		return 0, err
 	}
 	// Every file keeps room for its FileEnd frame.
 	size := Position(h.length) + FrameHeaderSize
 	for Position(l.wrote.Load())+size+FrameHeaderSize > l.active.end {
-		if err := l.roll(h.kind, size); err != nil {
+		if err := l.roll(urgent, size); err != nil {
 			return 0, err
 		}
 	}
@@ -139,10 +148,10 @@ func (l *Log) advance(to Position) {
 }
 
 // roll ends the active file and moves to the next, which is already durable.
-// It is for the sake of a frame of that type and size.
-func (l *Log) roll(kind Type, size Position) error {
+// It is for the sake of a frame of that size.
+func (l *Log) roll(urgent bool, size Position) error {
 	if l.next.file == nil {
-		return l.noFile(kind, size)
+		return l.noFile(urgent, size)
 	}
 	if _, err := l.put(frameHeader{kind: FileEnd}, nil); err != nil {
 		return err
@@ -153,7 +162,7 @@ func (l *Log) roll(kind Type, size Position) error {
 	return nil
 }
 
-func (l *Log) noFile(kind Type, size Position) error {
+func (l *Log) noFile(urgent bool, size Position) error {
 	full := disk.IsFull(l.next.err)
 	if full {
 		l.starved.Store(true)
@@ -161,7 +170,7 @@ func (l *Log) noFile(kind Type, size Position) error {
 	switch {
 	case l.next.err == nil:
 		l.prepare()
-	case full && kind != Publish && l.opts.WithReserve != nil && !l.next.spent:
+	case full && urgent && l.opts.WithReserve != nil && !l.next.spent:
 		l.prepareSmall(size)
 	default:
 		l.next.spent = false
