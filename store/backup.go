@@ -78,7 +78,7 @@ func (b *Backup) Write(w io.Writer) error {
 		err = begin(commitlog.Name(f.Start), int64(f.End-f.Start))
 		for at := f.Start; at < f.End && err == nil; at += Position(len(buf)) {
 			piece := buf[:min(Position(len(buf)), f.End-at)]
-			if err = b.store.log.Read(piece, at); err == nil {
+			if err = b.store.log.ReadStrictly(piece, at); err == nil {
 				_, err = archive.Write(piece)
 			}
 		}

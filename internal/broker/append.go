@@ -143,6 +143,8 @@ func (b *Broker) awaitFlush(ctx context.Context, w write, end store.Position) *p
 		return unknown(shuttingDown())
 	case errors.Is(err, store.ErrFailed):
 		return unknown(storeFailed(err))
+	case !errors.Is(err, flusher.ErrTimeout) && ctx.Err() == nil:
+		return unknown(problem.New(problem.Internal, "the wait for the flush failed: %v", err))
 	default:
 		return unknown(problem.New(problem.FlushDiskTimeout,
 			"the write is in the log, but the disk did not confirm it within %s; it will most likely be stored, so retry a publish only with an Idempotency-Key",

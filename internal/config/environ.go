@@ -21,7 +21,7 @@ func readEnviron(environ []string) (values map[string]string, warnings []string)
 		name := strings.ToUpper(strings.TrimSpace(strings.TrimPrefix(typed, "\ufeff")))
 		_, seen := values[name]
 		switch {
-		case !strings.HasPrefix(name, prefix):
+		case !strings.HasPrefix(name, prefix), name == prefix+"URL", name == prefix+"TOKEN": // those two are the commands'
 		case !slices.Contains(known, name):
 			warnings = append(warnings,
 				fmt.Sprintf("%q is not a setting and is ignored: the nearest is %s", name, suggest.Nearest(name, known)))

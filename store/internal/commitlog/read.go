@@ -55,6 +55,9 @@ func (r *readers) dropBefore(p Position) {
 // It checks nothing: a missing file and a bad sector read as zeros.
 func (l *Log) Read(p []byte, at Position) error { return l.read(p, at, false) }
 
+// ReadStrictly is Read, but fails on a bad sector.
+func (l *Log) ReadStrictly(p []byte, at Position) error { return l.read(p, at, true) }
+
 func (l *Log) read(p []byte, at Position, strict bool) error {
 	f, err := l.fileAt(at)
 	if err != nil || at+Position(len(p)) > f.end {
