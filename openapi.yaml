@@ -184,7 +184,7 @@ paths:
       operationId: fetch
       tags: [read]
       summary: Fetch messages
-      description: Starts at `offset`, or `tail` messages before the end, or else at the first message. Go on from `next_offset`.
+      description: Starts at `offset`, at the time `since`, or `tail` messages before the end, or else at the first message. Go on from `next_offset`.
       parameters:
         - $ref: "#/components/parameters/ReadQueue"
         - name: offset
@@ -192,10 +192,15 @@ paths:
           description: The offset to start at.
           schema: { type: integer, format: int64, minimum: 0, maximum: 9007199254740991 }
           example: 17
-        - name: tail
+        - $ref: "#/components/parameters/Since"
+        - $ref: "#/components/parameters/Tail"
+        - name: wait
           in: query
-          description: Start this many messages before the end. Not together with `offset`.
-          schema: { type: integer, minimum: 0, maximum: 1000 }
+          description: |
+            Hold an empty answer for up to this long, from `0` to `60s`, until a message comes. With `KEELMQ_AUTO_CREATE`,
+            a topic that does not exist yet is awaited too.
+          schema: { type: string }
+          example: 30s
         - $ref: "#/components/parameters/Limit"
         - $ref: "#/components/parameters/MaxBytes"
         - name: tag
@@ -374,6 +379,74 @@ paths:
         "500": { $ref: "#/components/responses/InternalError" }
         "503": { $ref: "#/components/responses/Unavailable" }
 
+  /v1/topics/{topic}/events:
+    parameters:
+      - $ref: "#/components/parameters/TopicName"
+    get:
+      operationId: follow
+      tags: [read]
+      summary: Follow a topic as Server-Sent Events
+      description: |
+        Follows all queues from now on, unless told otherwise. A topic that does not exist yet is awaited.
+
+        - An unnamed event has a `Message` as its `data`.
+        - A `gap` event stands for history that is gone. Its `data` has a `reason` (`expired`, `deleted` or `damaged`) and
+          `missed`: how many messages, before any filter, or 0 if that is not known.
+        - Each event has an opaque `id` to resume from. An `id` also comes alone, on connect and after 15 seconds of silence.
+
+        While the broker starts, stops or is overloaded, or has 20,000 streams open, the reply is still a 200, since any other
+        status ends an `EventSource` for good: it has a comment with the cause and `retry:`, and ends. Connect again.
+        A reader that stalls for 30 seconds is dropped.
+      parameters:
+        - name: queue
+          in: query
+          description: Follow this queue only. On a topic with several queues, `offset` needs it.
+          schema: { type: integer, minimum: 0, maximum: 1023 }
+        - name: offset
+          in: query
+          description: The offset to start at.
+          schema: { type: integer, format: int64, minimum: 0, maximum: 9007199254740991 }
+        - $ref: "#/components/parameters/Since"
+        - $ref: "#/components/parameters/Tail"
+        - name: key
+          in: query
+          description: Only messages with this key.
+          schema: { type: string, maxLength: 1024 }
+          example: o-42
+        - name: tag
+          in: query
+          description: Only messages with one of these tags, separated by commas.
+          schema: { type: string }
+        - name: last_event_id
+          in: query
+          description: Resume after this `id`, from a stream with the same `queue`. It beats `offset`, `since` and `tail`.
+          schema: { type: string }
+        - name: Last-Event-ID
+          in: header
+          description: The same, as an `EventSource` sends it when it reconnects. It beats `last_event_id`.
+          schema: { type: string }
+          x-go-name: LastEventIDHeader
+      responses:
+        "200":
+          description: The stream.
+          content:
+            text/event-stream:
+              schema: { type: string }
+              example: |
+                retry: 1000
+                id: 1.0.1.h
+
+                data: {"topic":"orders","queue":0,"offset":17,"key":"o-42","tag":"","headers":{},"content_type":"text/plain","stored_at":"2026-03-01T02:10:00.123Z","encoding":"utf8","body":"paid"}
+                id: 1.0.1.i
+
+                event: gap
+                data: {"reason":"expired","missed":3}
+                id: 1.0.1.l
+        "400": { $ref: "#/components/responses/BadRequest" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "416": { $ref: "#/components/responses/OffsetOverflow" }
+        "500": { $ref: "#/components/responses/InternalError" }
+
   /v1/store:
     get:
       operationId: getStore
@@ -509,6 +582,16 @@ components:
       in: query
       description: The queue to read. Needed if the topic has several.
       schema: { type: integer, minimum: 0, maximum: 1023 }
+    Since:
+      name: since
+      in: query
+      description: Start at the first message stored at or after this time, which is RFC 3339 or a date. No zone means UTC. Not together with `offset` or `tail`.
+      schema: { type: string }
+    Tail:
+      name: tail
+      in: query
+      description: Start this many messages before the end. Not together with `offset` or `since`.
+      schema: { type: integer, minimum: 0, maximum: 1000 }
     Limit:
       name: limit
       in: query
@@ -770,6 +853,24 @@ components:
           type: integer
           format: int64
           description: The offset after the last message that can be read.
+    FoundMessage:
+      type: object
+      description: A `Message`, or a delayed one that is not due yet, which has `deliver_at` in place of `offset`.
+      required: [topic, queue, key, tag, headers, content_type, stored_at, encoding, body]
+      properties:
+        topic: { type: string }
+        queue: { type: integer }
+        offset: { type: integer, format: int64 }
+        deliver_at: { type: string, format: date-time }
+        key: { type: string }
+        tag: { type: string }
+        headers:
+          type: object
+          additionalProperties: { type: string }
+        content_type: { type: string }
+        stored_at: { type: string, format: date-time }
+        encoding: { type: string }
+        body: { type: string }
     SearchPage:
       type: object
       description: Messages that a search found, newest first.
@@ -777,7 +878,7 @@ components:
       properties:
         messages:
           type: array
-          items: { $ref: "#/components/schemas/Message" }
+          items: { $ref: "#/components/schemas/FoundMessage" }
         next_cursor:
           type: string
           description: Absent only if nothing is left unsearched.
