@@ -10,12 +10,13 @@ import (
 // Files returns the extent of each log file, oldest first. The last is the active one.
 func (s *Store) Files() []Extent { return s.log.Files() }
 
-// Roll ends the active file early. Like an append, it may find no room.
-func (s *Store) Roll() error {
+// Roll ends the active file early. Like an append, it may find no room. If
+// urgent, it may use the reserve of a full disk.
+func (s *Store) Roll(urgent bool) error {
 	if err := s.Failure(); err != nil {
 		return err
 	}
-	return s.log.Roll()
+	return s.log.Roll(urgent)
 }
 
 // oldestMessage is the search for the first message of the active file.

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -23,18 +24,19 @@ func (in *Inspection) Repair() (kept string, err error) {
 	if err := in.keepDamage(kept); err != nil {
 		return "", fmt.Errorf("keeping the damaged bytes: %w", err)
 	}
+	if in.missing { // an empty file in its place will look like a clean end
+		if err := in.saveState(); err != nil {
+			return kept, err
+		}
+	}
 	if err := in.reopenForWriting(); err != nil {
 		return kept, err
 	}
 	if _, err := s.log.Resume(in.tail); err != nil {
 		return kept, err
 	}
-	s.dispatched = in.tail.End
-	im := s.takeImage()
-	for _, path := range s.snapshotPaths(im.mark.Position) {
-		if err := s.writeImage(path, im); err != nil {
-			return kept, err
-		}
+	if err := in.saveState(); err != nil {
+		return kept, err
 	}
 	for _, name := range []string{checkpointName, queueDir, indexDir} {
 		if err := s.disk.Remove(filepath.Join(s.opts.Dir, name)); err != nil {
@@ -45,6 +47,14 @@ func (in *Inspection) Repair() (kept string, err error) {
 		return kept, err
 	}
 	return kept, in.acceptDamage()
+}
+
+func (in *Inspection) saveState() error {
+	s := in.store
+	s.dispatched = in.tail.End
+	im := s.takeImage()
+	paths := s.snapshotPaths(im.mark.Position)
+	return cmp.Or(s.writeImage(paths[0], im), s.writeImage(paths[1], im))
 }
 
 // reopenForWriting also puts empty files where the log's are missing.

@@ -10,8 +10,9 @@ import (
 	"github.com/keelmq/keelmq/store"
 )
 
-// maxSkipped bounds how many offsets a repair skips in one queue.
-const maxSkipped = 10_000
+// maxSkipped bounds how many offsets a repair skips in one queue, since each
+// takes an index entry: a million over all queues, but 10,000 at the least.
+func (a *Audit) maxSkipped() uint64 { return uint64(max(10_000, 1_000_000/a.state.QueueCount())) }
 
 // Audit is a data directory that was read whole. It is locked until Close.
 type Audit struct {
@@ -134,10 +135,10 @@ func (a *Audit) reckon(t *state.Topic, queue int) {
 	var unseen uint64
 	for _, d := range a.Damage {
 		if d.MayHoldMessages && d.Start > f.last {
-			unseen += cmp.Or(uint64(d.End-d.Start)/store.MinMessageSize, maxSkipped)
+			unseen += cmp.Or(uint64(d.End-d.Start)/store.MinMessageSize, a.maxSkipped())
 		}
 	}
 	if unseen > 0 {
-		a.Losses = append(a.Losses, Loss{Topic: t.Name, Queue: queue, From: q.End, To: q.End + min(unseen, maxSkipped), Possible: true})
+		a.Losses = append(a.Losses, Loss{Topic: t.Name, Queue: queue, From: q.End, To: q.End + min(unseen, a.maxSkipped()), Possible: true})
 	}
 }

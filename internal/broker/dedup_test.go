@@ -183,6 +183,8 @@ func TestInvariant2AKeyIsCheckedBeforeAFailedOrDrainingRefusal(t *testing.T) {
 		failing.Store(true)
 		expect("doubtful", problem.StoreFailed, true)
 		expect("doubtful", problem.StoreFailed, true)
+		_, err := b.TryOnce("t", "doubtful", broker.Wait{Durable: new(false)}, broker.Draft{})
+		bt.Equal(t, "a repeat that would not wait", bt.Problem(t, err, problem.StoreFailed).Outcome, problem.Unknown)
 		expect("new", problem.StoreFailed, false)
 		b.Drain()
 		expect("doubtful", problem.StoreFailed, true)

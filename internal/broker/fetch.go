@@ -151,6 +151,10 @@ func (b *Broker) readQueue(ctx context.Context, q queueView, from uint64, f Fetc
 func (b *Broker) selectRefs(q queueView, from uint64, f Fetch) (selected []store.Ref, next uint64, err error) {
 	step, size := uint64(f.Limit), 0
 	for next = from; next < q.End && next-from < maxScan; step = min(step*4, 4096) {
+		if after := q.SkipLost(next); after > next {
+			from, next = from+after-next, after
+			continue
+		}
 		refs, err := b.store.Refs(q.id, next, int(min(step, q.End-next)))
 		if err != nil {
 			return nil, 0, err

@@ -158,21 +158,19 @@ func (b *Broker) rollQuietLog(ctx context.Context) error {
 	if err != nil || oldest == 0 {
 		return err
 	}
-	if oldest >= b.opts.Now().Add(-b.opts.Retention).UnixMilli() {
-		var delays int
-		b.machine.view(func(s *state.State) { delays = s.Delays.Len() })
-		if delays > 0 || active != b.store.Files()[0].Start {
-			return nil
-		}
-		if needed, err := b.firstNeeded(unbounded); err != nil || needed != unbounded {
-			return err
-		}
+	var delays int
+	b.machine.view(func(s *state.State) { delays = s.Delays.Len() })
+	needed, err := b.firstNeeded(unbounded)
+	allGone := needed == unbounded && delays == 0
+	overdue := oldest < b.opts.Now().Add(-b.opts.Retention).UnixMilli()
+	if err != nil || !overdue && (!allGone || active != b.store.Files()[0].Start) {
+		return err
 	}
 	_, err = b.append(ctx, b.durableWrite(), func() (store.Position, error) {
 		if b.store.Sealed() != active {
 			return 0, nil
 		}
-		return 0, b.store.Roll()
+		return 0, b.store.Roll(needed == unbounded)
 	})
 	return cmp.Or(err, b.Flush(ctx))
 }

@@ -221,3 +221,26 @@ func TestABackupHoldsItsFilesAgainstRetention(t *testing.T) {
 		expectQueue(t, restored, "t", 0, 350)
 	})
 }
+
+func TestAQuietRollNeverCostsAFullDiskItsLastRoom(t *testing.T) {
+	bt.EachMode(t, func(t *testing.T, mode bt.Mode) {
+		var full atomic.Bool
+		b, clock := openWithClock(t, mode, func(o *broker.Options) {
+			o.Store.FileSize, o.Retention = 4<<20, time.Hour
+			o.Store.Intercept = func(op, path string, call func() error) error {
+				if op == "allocate" && strings.Contains(path, "commitlog") && full.Load() {
+					return syscall.ENOSPC
+				}
+				return call()
+			}
+		})
+		full.Store(true)
+		b.Send("t", bt.Drafts("expires")...)
+		clock.Advance(40 * time.Minute)
+		b.Send("t", bt.Drafts("stays")...)
+		clock.Advance(40 * time.Minute)
+		bt.Problem(t, b.Expire(), problem.DiskFull)
+		b.Send("t", bt.Drafts("still fits")...)
+		bt.Equal(t, "messages", bt.Bodies(b.ReadAll("t", 0)), []string{"stays", "still fits"})
+	})
+}

@@ -67,9 +67,15 @@ func (r *Range) Code(c *wire.Codec) {
 }
 
 // IsLost reports whether a repair gave up the message at an offset.
-func (q *Queue) IsLost(offset uint64) bool {
+func (q *Queue) IsLost(offset uint64) bool { return q.SkipLost(offset) > offset }
+
+// SkipLost returns the end of the lost run that an offset is in, or else that offset.
+func (q *Queue) SkipLost(offset uint64) uint64 {
 	i := sort.Search(len(q.Lost), func(i int) bool { return offset < q.Lost[i].To })
-	return i < len(q.Lost) && q.Lost[i].From <= offset
+	if i < len(q.Lost) && q.Lost[i].From <= offset {
+		return q.Lost[i].To
+	}
+	return offset
 }
 
 // TermStart is the sum of a topic's end offsets before its first message of a term.

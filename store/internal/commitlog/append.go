@@ -75,14 +75,19 @@ func (l *Log) Vouch() (appended, alone bool, err error) {
 	return err == nil, err == nil && wrote == flushed, err
 }
 
-// Roll ends the active file early, so that retention can take it.
-func (l *Log) Roll() error {
+// Roll ends the active file early, so that retention can take it. On a full
+// disk it does so only if urgent: the file's unused room is then all there is
+// for messages, and is worth giving up only if the file can go at once.
+func (l *Log) Roll(urgent bool) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if err := l.Failure(); err != nil {
 		return err
 	}
-	return l.roll(true, 0)
+	if !urgent && l.next.err != nil {
+		return l.next.err
+	}
+	return l.roll(urgent, 0)
 }
 
 func (l *Log) append(h frameHeader, urgent bool, parts [][]byte) (Position, error) {

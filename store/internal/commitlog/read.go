@@ -22,12 +22,16 @@ type readers struct {
 	files []*file // least recent first
 }
 
-func (r *readers) acquire(f *file) error {
+// acquire takes a reference, and keeps the file open unless it has been deleted.
+func (r *readers) acquire(f *file, l *Log) error {
 	if err := f.acquire(); err != nil {
 		return err
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if f.start < l.Start() {
+		return nil
+	}
 	if i := slices.Index(r.files, f); i >= 0 {
 		r.files = append(slices.Delete(r.files, i, i+1), f)
 		return nil
@@ -67,7 +71,7 @@ func (l *Log) read(p []byte, at Position, strict bool) error {
 		clear(p)
 		return nil
 	}
-	if err := l.readers.acquire(f); err != nil {
+	if err := l.readers.acquire(f, l); err != nil {
 		if errors.Is(err, fs.ErrNotExist) && at < l.Start() {
 			return ErrGone
 		}
