@@ -14,11 +14,11 @@ import (
 
 const (
 	goldenHead = "" +
-		"\x16\x00\x00\x00\xf2\x2e\xc7\xb7" + // size, CRC
+		"\x17\x00\x00\x00\xfe\x08\xf4\xb2" + // size, CRC
 		"\xe8\x07\x07" + // time, topic
 		"\x01\x02\x09\x01" + // runs
 		"\x01\x69\x03" + // idempotency key, fingerprint
-		"\x01\x04\x05\x06" // delay
+		"\x01\x04\x05\x06\x01" // delay
 
 	goldenMessage = "" +
 		"\x38\x00\x00\x00\x51\x03\x74\x7c" + // size, CRC
@@ -44,7 +44,7 @@ const (
 )
 
 func TestPublishHeadGoldenBytes(t *testing.T) {
-	want := Publish{Time: 1000, Topic: 7, Runs: []Run{{2, 9, 1}}, IdempotencyKey: "i", Fingerprint: 3, Delay: &Delay{4, 5, 6}}
+	want := Publish{Time: 1000, Topic: 7, Runs: []Run{{2, 9, 1}}, IdempotencyKey: "i", Fingerprint: 3, Delay: &Delay{4, 5, 6, true}}
 	if data := want.appendHead(nil); string(data) != goldenHead {
 		t.Fatalf("encoded as %x", data)
 	}

@@ -10,18 +10,20 @@ import (
 )
 
 var goldenChanges = map[string]Change{
-	"\x01\xe8\x07" + "\x07\x01t\x00\x00\x00\x00":                        &PutTopic{ID: 7, Name: "t"},
-	"\x01\xe8\x07" + "\x07\x01t\x01\x02\x01\x05\x01\x06\x01\x01\x03x-*": &PutTopic{ID: 7, Name: "t", Queues: new(2), Retention: new(time.Duration(5)), DedupWindow: new(time.Duration(6)), KeepHeaders: &[]string{"x-*"}},
-	"\x02\xe8\x07" + "\x07":                                             &DeleteTopic{ID: 7},
-	"\x03\xe8\x07" + "\x01\x07\x01\x02":                                 &Trim{Cuts: []Cut{{Topic: 7, Queue: 1, First: 2}}},
+	"\x01\xe8\x07" + "\x07\x01t\x00\x00\x00\x00\x00":                                 &PutTopic{ID: 7, Name: "t"},
+	"\x01\xe8\x07" + "\x07\x01t\x01\x02\x01\x05\x01\x06\x01\x01h\x00\x01\x01\x03x-*": &PutTopic{ID: 7, Name: "t", Queues: new(2), Retention: new(time.Duration(5)), DedupWindow: new(time.Duration(6)), DedupFrom: &DedupFrom{Header: "h"}, KeepHeaders: &[]string{"x-*"}},
+	"\x02\xe8\x07" + "\x07":             &DeleteTopic{ID: 7},
+	"\x03\xe8\x07" + "\x01\x07\x01\x02": &Trim{Cuts: []Cut{{Topic: 7, Queue: 1, First: 2}}},
+	"\x04\xe8\x07" + "\x14\x05":         &DropDelay{DelayID{DeliverAt: 20, Original: 5}},
 }
 
 const goldenState = "\x0a\x07" + // time, last topic id
 	"\x01\x07\x01" + // one topic, by its id
 	"\x07\x01t\x0a" + // id, name, created at
-	"\x00\x00\x00" + // retention, dedup window, kept headers
+	"\x00\x00\x00\x00\x00" + // retention, dedup window, header and pointer, kept headers
 	"\x02" + "\x00\x00\x00" + "\x00\x03\x00" + // queues: first, end, lost
-	"\x01\x04\x00" // terms
+	"\x01\x04\x00" + // terms
+	"\x02" + "\x14\x05\x64\x1e\x07" + "\x03\x06\x64\x1e\x07" // delays: step in time, original, position, size, topic
 
 func TestChangeGoldenBytes(t *testing.T) {
 	for golden, want := range goldenChanges {
@@ -53,6 +55,11 @@ func TestRecordsGiveTheGoldenStateAndARejectedOneChangesNothing(t *testing.T) {
 	}
 	if err := s.Apply(&store.Record{Term: 4, Publish: &store.Publish{Time: 9, Topic: 7, Runs: []store.Run{{Queue: 1, Count: 3}}}}); err != nil {
 		t.Fatal(err)
+	}
+	for _, d := range []store.Delay{{DeliverAt: 20, Original: 5}, {DeliverAt: 23, Original: 6}} {
+		if err := s.Apply(&store.Record{Term: 4, Payload: store.Extent{Start: 100, End: 130}, Publish: &store.Publish{Topic: 7, Delay: &d}}); err != nil {
+			t.Fatal(err)
+		}
 	}
 	if data, _ := s.Encode(); string(data) != goldenState {
 		t.Fatalf("encoded as %q", data)
@@ -86,7 +93,7 @@ func FuzzDecodeState(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte) {
 		s := New()
 		if s.Decode(data) != nil {
-			expectState(t, s, "\x00\x00\x00")
+			expectState(t, s, "\x00\x00\x00\x00")
 		}
 		expectRoundTrip(t, s)
 	})
