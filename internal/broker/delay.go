@@ -111,7 +111,8 @@ func (b *Broker) Deliver() (next time.Duration, err error) {
 	err = b.copyDelays(b.draining, true, func(ds *state.Delays) (due []state.Delay) {
 		now := b.opts.Now()
 		for d := range ds.All() {
-			if next = max(time.UnixMilli(d.DeliverAt).Sub(now), atOnce); next > atOnce || len(due) == copyRound {
+			left := time.UnixMilli(d.DeliverAt).Sub(now)
+			if next = max(left, atOnce); left > 0 || len(due) == copyRound {
 				break
 			}
 			due = append(due, d)

@@ -149,3 +149,13 @@ func TestADeletedOrDamagedDelayHoldsUpNoOther(t *testing.T) {
 	expectDelivered(t, b, 0, "sound")
 	expectDelivered(t, b.Restart(), 0, "sound")
 }
+
+func TestADelayIsNotEvenANanosecondEarly(t *testing.T) {
+	t.Parallel()
+	b, clock := openWithClock(t, bt.Modes[0])
+	sendDelayed(t, b, "t", "", time.Hour-time.Microsecond, bt.Drafts("x")[0]) // rounded up
+	clock.Advance(time.Hour - 1)
+	expectDelivered(t, b, 1)
+	clock.Advance(1)
+	expectDelivered(t, b, 0, "x")
+}
