@@ -190,9 +190,13 @@ func (b *Broker) copyDelay(ctx context.Context, d state.Delay, deliver bool) (st
 
 // moveDelays copies forward the delays that keep the files before a boundary,
 // and returns the boundary up to which none is left. Unless the log is over its
-// size, it leaves a file that is mostly delays: that would free nothing.
+// size and mostly not delays, it leaves a file that is mostly delays: copying
+// would free nothing, and so would never end.
 func (b *Broker) moveDelays(ctx context.Context, files []store.Extent, boundary store.Position) (store.Position, error) {
-	oversize := b.opts.RetentionSize > 0 && int64(files[len(files)-1].End-files[0].Start) > b.opts.RetentionSize
+	active := files[len(files)-1]
+	span := int64(active.End - files[0].Start)
+	whole := span - 2*int64(active.End-active.Start) // the first and the last file may be part empty
+	oversize := b.opts.RetentionSize > 0 && span > b.opts.RetentionSize
 	for {
 		oldest, moved := boundary, false
 		err := b.copyDelays(ctx, false, func(ds *state.Delays) (move []state.Delay) {
@@ -204,7 +208,7 @@ func (b *Broker) moveDelays(ctx context.Context, files []store.Extent, boundary 
 					}
 				}
 			}
-			if moved = size > 0 && (oversize || size <= (files[0].End-files[0].Start)/2); !moved {
+			if moved = size > 0 && (oversize && ds.Bytes() < whole/2 || size <= (files[0].End-files[0].Start)/2); !moved {
 				return nil
 			}
 			return move

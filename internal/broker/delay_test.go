@@ -159,3 +159,17 @@ func TestADelayIsNotEvenANanosecondEarly(t *testing.T) {
 	clock.Advance(1)
 	expectDelivered(t, b, 0, "x")
 }
+
+func TestDelaysThatExceedALoweredRetentionSizeAreNotCopiedForEver(t *testing.T) {
+	t.Parallel()
+	b, clock := openWithClock(t, bt.Modes[0], func(o *broker.Options) { o.RetentionSize = 12 * 64 << 10 })
+	bodies := fillWithDelays(t, b)
+	b.Options.RetentionSize = 2 * 64 << 10
+	b = b.Restart()
+	expectRetentionToRest(t, b)
+	sendNumbered(t, b, "other", 0, 800)
+	expectRetentionToRest(t, b)
+	bt.Equal(t, "has the first file", hasFirstFile(t, b), false)
+	clock.Advance(time.Hour)
+	expectDelivered(t, b, 0, bodies...)
+}
