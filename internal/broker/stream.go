@@ -72,6 +72,9 @@ func (b *Broker) Follow(ctx context.Context, f Follow) (*Stream, error) {
 	if err != nil {
 		return nil, err
 	}
+	if f.Queue != nil && *f.Queue < 0 {
+		return nil, problem.Invalid("there is no queue %d: queues count from 0", *f.Queue)
+	}
 	s := &Stream{broker: b, follow: f}
 	if s.id.term, _ = b.store.Next(); f.Queue != nil {
 		s.id.queue = uint64(*f.Queue) + 1

@@ -204,3 +204,13 @@ func TestInvariant7AStreamMissesNothingAfterACrashUndidWhatItSaw(t *testing.T) {
 		expectEvents(t, follow(t, b, f), "x", "y", "z")
 	}
 }
+
+func TestAStreamRefusesANegativeQueue(t *testing.T) {
+	t.Parallel()
+	b := bt.Modes[0].Open(t)
+	b.SetQueues("t", 2)
+	for _, topic := range []string{"t", "missing"} {
+		_, err := b.Follow(t.Context(), broker.Follow{Topic: topic, Queue: new(-1)})
+		bt.Problem(t, err, problem.InvalidRequest)
+	}
+}
