@@ -222,9 +222,10 @@ func (b *Broker) moveDelays(ctx context.Context, files []store.Extent, boundary 
 		if oldest < files[0].End {
 			return files[0].Start, nil
 		}
-		if files = files[1:]; files[0].Start >= boundary || oldest == boundary {
+		if files[0].End >= boundary || oldest == boundary {
 			return boundary, nil
 		}
+		files = files[1:]
 	}
 }
 
