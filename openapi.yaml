@@ -139,6 +139,9 @@ paths:
         These request headers are kept, with lower-cased names and up to 32 KiB in all: `Msg-*` (without the prefix),
         `ce-*`, `traceparent`, `tracestate` and the topic's `keep_headers`. `Authorization`, `Proxy-Authorization` and
         `Cookie` never are.
+
+        All three publishing routes take one `Content-Encoding` of `gzip`, `deflate` (zlib or raw), `zstd` or `snappy`
+        (raw or framed). The decoded bytes are stored, and the limits apply to them.
       parameters:
         - name: key
           in: query
@@ -154,6 +157,16 @@ paths:
           in: query
           description: The queue to publish to.
           schema: { type: integer, minimum: 0, maximum: 1023 }
+        - name: delay
+          in: query
+          description: |
+            Holds the message back for this long, at most the topic's retention; `0` is no delay. It is stored at once,
+            and enters its queue when due. The reply has `deliver_at` in place of `queue` and `offset`.
+          schema: { type: string }
+        - name: deliver_at
+          in: query
+          description: Holds the message back until this time, like `delay` and not together with it. A past time is due at once.
+          schema: { type: string }
         - $ref: "#/components/parameters/Timeout"
         - $ref: "#/components/parameters/Durable"
         - $ref: "#/components/parameters/IdempotencyKey"
@@ -263,6 +276,88 @@ paths:
         "413": { $ref: "#/components/responses/TooLarge" }
         "415": { $ref: "#/components/responses/UnsupportedEncoding" }
         "422": { $ref: "#/components/responses/KeyReused" }
+        "500": { $ref: "#/components/responses/InternalError" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+
+  /v1/topics/{topic}/ingest:
+    parameters:
+      - $ref: "#/components/parameters/TopicName"
+    post:
+      operationId: ingest
+      tags: [publish]
+      summary: Split a file or a log shipper's request into messages, all or nothing
+      description: |
+        | `Content-Type` | messages | their type |
+        | --- | --- | --- |
+        | NDJSON, such as `application/x-ndjson` or `application/jsonl` | the non-blank lines | `application/json` |
+        | `text/*` | the non-blank lines | `text/plain`, with the charset unless that is Unicode |
+        | any other or none, on one JSON array or a run of JSON objects | the elements, or the objects | `application/json` |
+        | any other or none, on anything else, broken JSON too | the non-blank lines | `text/plain` |
+
+        Each message is kept byte for byte, and without request headers. A BOM and line ends are dropped, UTF-16 with a
+        BOM is converted, and CRLF inside a JSON value that spans lines becomes LF. A body without messages gets 201
+        with `count: 0`, and creates no topic. Binary formats such as msgpack, and compressed bytes without a
+        `Content-Encoding`, get 415.
+
+        The limits are `KEELMQ_MAX_REQUEST_SIZE`, 1,000,000 messages, and 1,000 levels of nesting where JSON is split.
+        The limit for one message does not apply.
+      parameters:
+        - name: key
+          in: query
+          description: The key of every message. At most 1 KiB; not together with `key_from` or `queue`.
+          schema: { type: string, maxLength: 1024 }
+        - name: key_from
+          in: query
+          description: |
+            A JSON pointer to each message's key; not together with `queue`. A string gives its text, and any other value
+            its JSON text. Where it finds nothing or `null`, there is no key. A value over 1 KiB, or not UTF-8, gives
+            `sha256:` and its hash in hex, so equal values still share a queue.
+          schema: { type: string, maxLength: 1024 }
+          example: /host
+        - name: tag
+          in: query
+          description: The tag of every message.
+          schema: { type: string, maxLength: 127 }
+        - name: queue
+          in: query
+          description: The queue for all messages.
+          schema: { type: integer, minimum: 0, maximum: 1023 }
+        - $ref: "#/components/parameters/Timeout"
+        - $ref: "#/components/parameters/Durable"
+        - $ref: "#/components/parameters/IdempotencyKey"
+      requestBody:
+        content:
+          application/octet-stream:
+            schema: { type: string, format: binary }
+            example: |
+              {"host":"web-1","message":"started"}
+              {"host":"web-2","message":"stopped"}
+      responses:
+        "201":
+          description: All messages are stored.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Ingested" }
+              example: { durable: true, duplicate: false, count: 2 }
+        "400": { $ref: "#/components/responses/BadRequest" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        "408": { $ref: "#/components/responses/RequestTimeout" }
+        "409": { $ref: "#/components/responses/Conflict" }
+        "413": { $ref: "#/components/responses/TooLarge" }
+        "415": { $ref: "#/components/responses/UnsupportedEncoding" }
+        "422": { $ref: "#/components/responses/KeyReused" }
+        "500": { $ref: "#/components/responses/InternalError" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+    head:
+      operationId: ingestHealth
+      tags: [publish]
+      summary: Answer a log shipper's health check
+      description: The topic need not exist, and the query is ignored.
+      responses:
+        "200":
+          description: The broker serves requests.
+        "403": { $ref: "#/components/responses/Forbidden" }
         "500": { $ref: "#/components/responses/InternalError" }
         "503": { $ref: "#/components/responses/Unavailable" }
 
@@ -639,15 +734,33 @@ components:
           description: How long messages are kept, at most the broker's `KEELMQ_RETENTION`. `0` means the broker's.
         dedup_window:
           type: string
-          description: How long an idempotency key is remembered, at most the retention. `0` means the default, `24h`.
+          description: How long an idempotency key or a dedup id is remembered, at most the retention. `0` means the default, which is `24h`, or the retention with `dedup_from`.
+        dedup_from: { $ref: "#/components/schemas/DedupFrom" }
         keep_headers:
           type: array
           items: { type: string }
           description: More request headers to store with each message. At most 32 names, each of which may end in `*`.
+    DedupFrom:
+      type: object
+      nullable: true
+      description: |
+        Where each message has its id: give one field, or `null` or `{}` for none. The first message with an id wins, and
+        a message without one is stored. An id over 1 KiB, or not UTF-8, is replaced by `sha256:` and its hash in hex.
+        A 408 or 503 that comes before the ids could be looked up has the outcome `unknown`.
+      additionalProperties: false
+      properties:
+        header:
+          type: string
+          description: |
+            A request header, such as `X-GitHub-Delivery`. In a batch or an ingest, `#` and the message's number from 0
+            are appended to its value. A batch's message that has this header itself uses that value as it is.
+        json:
+          type: string
+          description: A JSON pointer into the body, such as `/id`. A string gives its text, and any other value but `null` its JSON text.
     Topic:
       type: object
       description: A named set of queues.
-      required: [name, id, created_at, queues, retention, dedup_window, keep_headers, offsets]
+      required: [name, id, created_at, queues, retention, dedup_window, keep_headers, delayed, offsets]
       properties:
         name:
           type: string
@@ -668,7 +781,11 @@ components:
           description: The retention in force.
         dedup_window:
           type: string
-          description: How long an idempotency key is remembered.
+          description: How long an idempotency key or a dedup id is remembered.
+        dedup_from: { $ref: "#/components/schemas/DedupFrom" }
+        delayed:
+          type: integer
+          description: The number of delayed messages that have not yet entered a queue.
         keep_headers:
           type: array
           items: { type: string }
@@ -747,9 +864,13 @@ components:
           description: The body's media type, at most 1 KiB.
     Published:
       type: object
-      description: Where a message was stored.
-      required: [topic, queue, offset, durable, duplicate]
+      description: Where a message was stored. A delayed message has `deliver_at` in place of `queue` and `offset`.
+      required: [topic, durable, duplicate]
       properties:
+        deliver_at:
+          type: string
+          format: date-time
+          description: When a delayed message is due.
         topic:
           type: string
           description: The topic's name.
@@ -780,10 +901,23 @@ components:
         results:
           type: array
           items: { $ref: "#/components/schemas/Place" }
+    Ingested:
+      type: object
+      description: What became of an ingest.
+      required: [durable, duplicate, count]
+      properties:
+        durable:
+          type: boolean
+          description: True only if a flush has proven the write to be on disk, or there were no messages.
+        duplicate:
+          type: boolean
+          description: True if the request repeated an earlier one, and stored nothing new.
+        count:
+          type: integer
+          description: The number of messages in the body, including those that the topic already had.
     Place:
       type: object
-      description: A message's place in its topic.
-      required: [queue, offset]
+      description: A message's place in its topic. It is empty for a repeat whose first copy is still delayed, or is gone.
       properties:
         queue:
           type: integer
@@ -1233,7 +1367,7 @@ components:
             title: Unsupported Media Type
             status: 415
             code: UNSUPPORTED_ENCODING
-            detail: the Content-Encoding "br" is not supported; send the body uncompressed
+            detail: the Content-Encoding "br" is not supported; use one of gzip, deflate, zstd, snappy, or none
             outcome: not_stored
     OffsetOverflow:
       description: "`OFFSET_OVERFLOW`: the offset is past any that was handed out."
@@ -1297,6 +1431,7 @@ components:
         retention: 1d
         dedup_window: 1d
         keep_headers: [x-github-*]
+        delayed: 0
         offsets:
           - { queue: 0, first_offset: 0, end_offset: 18 }
           - { queue: 1, first_offset: 0, end_offset: 11 }
