@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/keelmq/keelmq/internal/broker"
+	"github.com/keelmq/keelmq/internal/ingest"
 	"github.com/keelmq/keelmq/internal/problem"
 )
 
@@ -23,11 +24,20 @@ func (a *api) publishBatch(c *call) error {
 	if err != nil {
 		return err
 	}
+	ids := a.dedupIDs(c, numbered)
 	text, err := a.readText(c)
 	if err != nil {
 		return err
 	}
-	published, err := a.store(c, request, func(batch *broker.Batch) error { return decodeBatch(text, batch.Add) })
+	if err := ingest.CheckSignature(text); err != nil {
+		return err
+	}
+	published, err := a.store(c, request, func(batch *broker.Batch) error {
+		return decodeBatch(text, func(d broker.Draft) error {
+			d.DedupID = ids.of(batch.Len(), &d)
+			return batch.Add(d)
+		})
+	})
 	if err != nil {
 		return err
 	}
@@ -41,7 +51,10 @@ func (a *api) publishBatch(c *call) error {
 		if i > 0 {
 			b = append(b, ',')
 		}
-		b = append(appendPlace(append(b, '{'), place), '}')
+		if b = append(b, '{'); place.Offset != broker.NoOffset {
+			b = appendPlace(b, place)
+		}
+		b = append(b, '}')
 	}
 	c.sendJSON(http.StatusCreated, append(b, "]}\n"...))
 	return nil

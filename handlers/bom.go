@@ -18,6 +18,8 @@ func (a *api) readText(c *call) ([]byte, error) {
 	}
 	var order binary.ByteOrder
 	switch {
+	case bytes.HasPrefix(body, []byte("\xff\xfe\x00\x00")), bytes.HasPrefix(body, []byte("\x00\x00\xfe\xff")):
+		return nil, problem.Invalid("the body is marked as UTF-32; save it as UTF-8")
 	case bytes.HasPrefix(body, []byte("\xff\xfe")):
 		order = binary.LittleEndian
 	case bytes.HasPrefix(body, []byte("\xfe\xff")):
@@ -26,7 +28,7 @@ func (a *api) readText(c *call) ([]byte, error) {
 		return bytes.TrimPrefix(body, []byte("\xef\xbb\xbf")), nil
 	}
 	most := len(body) / 2 * 3
-	if err := a.budget.grow(&c.upload.share, int64(cap(body)+most)); err != nil {
+	if err := c.upload.charge(cap(body) + most); err != nil {
 		return nil, err
 	}
 	return appendUTF16(make([]byte, 0, most), body[2:], order)

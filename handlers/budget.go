@@ -149,11 +149,23 @@ func (b *budget) unwatch(s *share) {
 func (b *budget) release(s *share) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.used -= s.held
-	s.held = 0
 	if b.finisher == s {
 		b.finisher = nil
 	}
+	b.giveBack(s, s.held)
+}
+
+// shrink lowers s to at most total bytes.
+func (b *budget) shrink(s *share, total int64) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.giveBack(s, max(s.held-total, 0))
+}
+
+// giveBack needs the mutex.
+func (b *budget) giveBack(s *share, n int64) {
+	b.used -= n
+	s.held -= n
 	if b.freed != nil {
 		close(b.freed)
 		b.freed = nil

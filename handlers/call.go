@@ -33,6 +33,7 @@ type call struct {
 	started bool // the status is sent, so a failure can only break the connection
 	dropped bool // the reader is gone, or has stalled
 	looked  bool // the broker was given the idempotency key to look up
+	dedups  bool // the topic takes dedup ids from the messages
 }
 
 // path returns a parameter of the route's pattern.
@@ -82,6 +83,17 @@ func (c *call) write(p []byte) {
 		n, err := c.w.Write(p[:min(len(p), writeStep)])
 		p, c.dropped = p[n:], err != nil
 	}
+}
+
+// flush sends what net/http holds of a reply that goes on, and lifts the
+// deadline for the wait that follows.
+func (c *call) flush() {
+	if c.dropped {
+		return
+	}
+	c.expectReader()
+	control := http.NewResponseController(c.w)
+	c.dropped = control.Flush() != nil || control.SetWriteDeadline(time.Time{}) != nil
 }
 
 // expectReader gives the reader one stall timeout from now. net/http lifts the

@@ -28,6 +28,8 @@ type decoder struct {
 	data []byte
 	pos  int
 	path []step // to the value being read
+
+	nullable string // the one field, if any, whose null is passed on to be read
 }
 
 // step is a field of an object or, if index >= 0, an element of an array.
@@ -60,7 +62,7 @@ func (d *decoder) object(known []string, read func(field string) error) error {
 			return d.refuse("is given more than once")
 		}
 		seen |= 1 << i
-		if d.skip("null") {
+		if known[i] != d.nullable && d.skip("null") {
 			return nil
 		}
 		return read(known[i])

@@ -49,10 +49,10 @@ func unquoteKey(value string) (key string, sound bool) {
 }
 
 // outcomeOfRefusal is the outcome of a write that was turned away. If passing
-// trouble came before its key was looked up, an earlier try may have stored it.
+// trouble came before its key or ids were looked up, an earlier try may have stored it.
 func (c *call) outcomeOfRefusal(status int) problem.Outcome {
 	passing := status == http.StatusServiceUnavailable || status == http.StatusRequestTimeout
-	if passing && !c.looked && header(c.r, idempotencyHeader) != "" {
+	if passing && !c.looked && (c.dedups || header(c.r, idempotencyHeader) != "") {
 		return problem.Unknown
 	}
 	return problem.NotStored

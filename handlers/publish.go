@@ -6,8 +6,10 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/keelmq/keelmq/internal/broker"
+	"github.com/keelmq/keelmq/internal/units"
 )
 
 // ownHeaderPrefix marks a request header that is kept without it.
@@ -15,23 +17,19 @@ const ownHeaderPrefix = "Msg-"
 
 func (a *api) publish(c *call) error {
 	topic := c.path("topic")
-	draft := broker.Draft{
-		Key:         c.query.text("key"),
-		Tag:         c.query.text("tag"),
-		Queue:       broker.AnyQueue,
-		ContentType: header(c.r, "Content-Type"),
-		Headers:     keptHeaders(c.r.Header, a.Broker.KeepsHeader(topic)),
-	}
-	if queue := c.query.index("queue", broker.MaxQueues-1); queue != nil {
-		draft.Queue = *queue
-	}
+	draft := readDraft(c)
+	draft.ContentType, draft.Headers = header(c.r, "Content-Type"), keptHeaders(c.r.Header, a.Broker.KeepsHeader(topic))
+	delay, deliverAt := readDelay(c), c.query.time("deliver_at")
 	request, err := readPublish(c)
 	if err != nil {
 		return err
 	}
+	request.Delay, request.DeliverAt = delay, deliverAt
+	ids := a.dedupIDs(c, single)
 	if draft.Body, err = a.readBody(c, a.messageLimit()); err != nil {
 		return err
 	}
+	draft.DedupID = ids.of(0, &draft)
 	published, err := a.store(c, request, func(batch *broker.Batch) error { return batch.Add(draft) })
 	if err != nil {
 		return err
@@ -40,10 +38,37 @@ func (a *api) publish(c *call) error {
 	reply := newBuffer(0)
 	defer reply.release()
 	b := appendString(append(reply.bytes, `{"topic":`...), topic)
-	b = appendPlace(append(b, ','), published.Places[0])
+	if place := published.Places[0]; place.Offset != broker.NoOffset {
+		b = appendPlace(append(b, ','), place)
+	}
+	if !published.DeliverAt.IsZero() {
+		b = append(published.DeliverAt.UTC().AppendFormat(append(b, `,"deliver_at":"`...), timeLayout), '"')
+	}
 	b = appendDurability(append(b, ','), published)
 	c.sendJSON(http.StatusCreated, append(b, "}\n"...))
 	return nil
+}
+
+// readDraft reads what the query says about the request's messages.
+func readDraft(c *call) broker.Draft {
+	draft := broker.Draft{Key: c.query.text("key"), Tag: c.query.text("tag"), Queue: broker.AnyQueue}
+	if queue := c.query.index("queue", broker.MaxQueues-1); queue != nil {
+		draft.Queue = *queue
+	}
+	return draft
+}
+
+// readDelay takes 0 for no delay, since a computed delay may come to that.
+func readDelay(c *call) time.Duration {
+	text, given := c.query.lookup("delay")
+	if !given {
+		return 0
+	}
+	delay, err := units.ParseDuration(text)
+	if err != nil {
+		c.query.refuse("delay", "must be a duration: %s", clip(err.Error()))
+	}
+	return delay
 }
 
 // readPublish reads what all publishing routes take, and checks the query.

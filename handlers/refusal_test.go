@@ -162,7 +162,7 @@ func TestSizesPastALimitAreRefused(t *testing.T) {
 	n.stream(postBatch, undeclared(batchOf(1)+strings.Repeat(" ", requestSize))).wantProblem(tooLarge, problem.RequestTooLarge, "512 KiB")
 	// What follows the message too many is never looked at.
 	n.do(postBatch, strings.TrimSuffix(batchOf(broker.MaxBatch), "]}")+",unread").wantProblem(tooLarge, problem.RequestTooLarge, "messages[10000]")
-	n.do(postMessage, "x", "Content-Encoding: gzip").wantProblem(http.StatusUnsupportedMediaType, problem.UnsupportedEncoding, "gzip")
+	n.do(postMessage, "x", "Content-Encoding: br").wantProblem(http.StatusUnsupportedMediaType, problem.UnsupportedEncoding, `"br"`)
 
 	n.dial(postMessage, messageSize+1).reply().wantProblem(tooLarge, problem.MessageTooLarge) // with no byte of it sent
 	eager := n.dial(postBatch, 16<<20)

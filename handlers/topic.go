@@ -4,6 +4,7 @@ import (
 	"net/http"
 
 	"github.com/keelmq/keelmq/internal/broker"
+	"github.com/keelmq/keelmq/internal/ingest"
 	"github.com/keelmq/keelmq/internal/units"
 )
 
@@ -17,17 +18,22 @@ const (
 	timeLayout = "2006-01-02T15:04:05.000Z"
 )
 
-var topicFields = []string{"queues", "retention", "dedup_window", "keep_headers"}
+var (
+	topicFields     = []string{"queues", "retention", "dedup_window", "dedup_from", "keep_headers"}
+	dedupFromFields = []string{"header", "json"}
+)
 
 type topicReply struct {
-	Name        string       `json:"name"`
-	ID          uint32       `json:"id"`
-	CreatedAt   string       `json:"created_at"`
-	Queues      int          `json:"queues"`
-	Retention   string       `json:"retention"`
-	DedupWindow string       `json:"dedup_window"`
-	KeepHeaders []string     `json:"keep_headers"`
-	Offsets     []queueReply `json:"offsets"`
+	Name        string           `json:"name"`
+	ID          uint32           `json:"id"`
+	CreatedAt   string           `json:"created_at"`
+	Queues      int              `json:"queues"`
+	Retention   string           `json:"retention"`
+	DedupWindow string           `json:"dedup_window"`
+	DedupFrom   broker.DedupFrom `json:"dedup_from,omitzero"`
+	KeepHeaders []string         `json:"keep_headers"`
+	Delayed     int              `json:"delayed"`
+	Offsets     []queueReply     `json:"offsets"`
 }
 
 type queueReply struct {
@@ -54,6 +60,8 @@ func newTopicReply(t broker.Topic) topicReply {
 		Retention:   units.FormatDuration(t.Retention),
 		DedupWindow: units.FormatDuration(t.DedupWindow),
 		KeepHeaders: append([]string{}, t.KeepHeaders...),
+		DedupFrom:   t.DedupFrom,
+		Delayed:     t.Delayed,
 		Offsets:     offsets,
 	}
 }
@@ -118,7 +126,7 @@ func (a *api) deleteTopic(c *call) error {
 // decodeTopicChange reads an empty body as no change.
 func decodeTopicChange(text []byte) (broker.TopicChange, error) {
 	var change broker.TopicChange
-	d := decoder{data: text}
+	d := decoder{data: text, nullable: "dedup_from"}
 	if d.atEnd() {
 		return change, nil
 	}
@@ -136,6 +144,10 @@ func decodeTopicChange(text []byte) (broker.TopicChange, error) {
 			window, err := d.duration()
 			change.DedupWindow = &window
 			return err
+		case "dedup_from":
+			from, err := decodeDedupFrom(&d)
+			change.DedupFrom = &from
+			return err
 		default:
 			names, err := d.texts(broker.MaxLimit)
 			change.KeepHeaders = &names
@@ -143,4 +155,25 @@ func decodeTopicChange(text []byte) (broker.TopicChange, error) {
 		}
 	})
 	return change, err
+}
+
+// decodeDedupFrom reads null and {} as none.
+func decodeDedupFrom(d *decoder) (from broker.DedupFrom, err error) {
+	if d.skip("null") {
+		return from, nil
+	}
+	err = d.object(dedupFromFields, func(field string) (err error) {
+		if field == "header" {
+			from.Header, err = d.text()
+			return err
+		}
+		if from.JSON, err = d.text(); err != nil || from.JSON == "" {
+			return err
+		}
+		if _, err := ingest.ParsePointer(from.JSON); err != nil {
+			return d.refuse("%v, not %s", err, quote(from.JSON))
+		}
+		return nil
+	})
+	return from, err
 }

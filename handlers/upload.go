@@ -4,7 +4,6 @@ import (
 	"errors"
 	"io"
 	"os"
-	"strings"
 
 	"github.com/keelmq/keelmq/internal/problem"
 	"github.com/keelmq/keelmq/internal/units"
@@ -15,10 +14,11 @@ const firstRead = 8 << 10
 
 // upload is a request's body in memory.
 type upload struct {
-	budget *budget
-	share  share
-	buffer *buffer
-	whole  bool // all of the body has arrived
+	budget  *budget
+	share   share
+	buffer  *buffer
+	charged int  // bytes
+	whole   bool // all of the body has arrived
 }
 
 // bodyLimit is the size of the largest body that a route takes.
@@ -36,27 +36,38 @@ func (a *api) requestLimit() bodyLimit {
 	return bodyLimit{a.limits.RequestSize, problem.RequestTooLarge, "KEELMQ_MAX_REQUEST_SIZE"}
 }
 
-func (l bodyLimit) exceeded() error {
-	return problem.New(l.code, "the body is larger than the limit of %s (%d bytes); send less at once, or raise %s (small log files or a small pool lower it too)",
-		units.FormatSize(l.size), l.size, l.setting)
+func (l bodyLimit) exceeded(what string) error {
+	return problem.New(l.code, "the %s is larger than the limit of %s (%d bytes); send less at once, or raise %s (small log files or a small pool lower it too)",
+		what, units.FormatSize(l.size), l.size, l.setting)
 }
 
-// readBody returns the request's body, which lives until the handler returns.
+// readBody returns the request's body, decompressed. It lives until the handler returns.
 func (a *api) readBody(c *call, limit bodyLimit) ([]byte, error) {
-	for _, encoding := range c.r.Header["Content-Encoding"] {
-		if encoding != "" && !strings.EqualFold(encoding, "identity") {
-			c.w.Header().Set("Accept-Encoding", "identity")
-			return nil, problem.New(problem.UnsupportedEncoding, "the Content-Encoding %s is not supported; send the body uncompressed", quote(encoding))
-		}
+	how, err := readCompression(c)
+	if err != nil {
+		return nil, err
 	}
+	if how.decode == nil {
+		return a.receiveBody(c, limit, limit.size)
+	}
+	// Compressing random bytes makes them a little longer.
+	body, err := a.receiveBody(c, limit, limit.size+limit.size/64+1024)
+	if err != nil || len(body) == 0 {
+		return nil, err
+	}
+	return c.upload.inflate(how, limit)
+}
+
+// receiveBody returns the body as it was sent, if that is at most size bytes.
+func (a *api) receiveBody(c *call, limit bodyLimit, size int64) ([]byte, error) {
 	most := c.r.ContentLength
 	switch {
-	case most > limit.size:
-		return nil, limit.exceeded()
+	case most > size:
+		return nil, limit.exceeded("body")
 	case most == 0:
 		return nil, nil
 	case most < 0:
-		most = limit.size + 1 // one byte more tells a body at the limit from one past it
+		most = size + 1 // one byte more tells a body at the limit from one past it
 	}
 
 	u := &c.upload
@@ -75,8 +86,8 @@ func (a *api) readBody(c *call, limit bodyLimit) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	if int64(len(u.buffer.bytes)) > limit.size {
-		return nil, limit.exceeded()
+	if int64(len(u.buffer.bytes)) > size {
+		return nil, limit.exceeded("body")
 	}
 	return u.buffer.bytes, nil
 }
@@ -130,9 +141,15 @@ func (c *call) readSome(most int) error {
 	return nil
 }
 
+// charge raises what the body counts for in the budget to total bytes.
+func (u *upload) charge(total int) error {
+	u.charged = total
+	return u.budget.grow(&u.share, int64(total))
+}
+
 // grow moves the body to a buffer with room for n bytes.
 func (u *upload) grow(n int) error {
-	if err := u.budget.grow(&u.share, int64(bufferSize(n))); err != nil {
+	if err := u.charge(bufferSize(n)); err != nil {
 		return err
 	}
 	next := newBuffer(n)

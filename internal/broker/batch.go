@@ -54,6 +54,20 @@ func (batch *Batch) Release() {
 	}
 }
 
+// Len returns the number of messages.
+func (batch *Batch) Len() int { return batch.encoded.Len() }
+
+// Estimate returns the room for count messages like d, whose bodies have
+// bodyBytes together, or the most that a batch can take if that is less.
+func (batch *Batch) Estimate(d Draft, count, bodyBytes int) int {
+	d.Body = nil
+	m := d.message()
+	return min(count*m.EncodedSize()+bodyBytes, batch.broker.store.MaxBatchSize())
+}
+
+// Grow makes room for n more bytes.
+func (batch *Batch) Grow(n int) { batch.encoded.Grow(n) }
+
 // Add checks a message and copies it into the batch.
 func (batch *Batch) Add(d Draft) error {
 	b := batch.broker
@@ -61,16 +75,27 @@ func (batch *Batch) Add(d Draft) error {
 		return problem.New(problem.MessageTooLarge, "the body has %d bytes, and the limit for a message is %s (%d bytes)",
 			len(d.Body), units.FormatSize(b.limits.MessageSize), b.limits.MessageSize)
 	}
+	return batch.AddAnySize(d)
+}
+
+// AddAnySize is Add without the limit for one message. The batch must still fit
+// in a record.
+func (batch *Batch) AddAnySize(d Draft) error {
+	b := batch.broker
 	if err := d.check(); err != nil {
 		return err
 	}
-	m := store.Message{Queue: d.Queue, Key: d.Key, Tag: d.Tag, DedupID: d.DedupID, ContentType: d.ContentType, Headers: d.Headers, Body: d.Body}
+	m := d.message()
 	if batch.encoded.Size()+m.EncodedSize() > b.store.MaxBatchSize() {
 		return b.frameTooLarge()
 	}
 	batch.encoded.Add(&m)
 	batch.hasDedupIDs = batch.hasDedupIDs || d.DedupID != ""
 	return nil
+}
+
+func (d *Draft) message() store.Message {
+	return store.Message{Queue: d.Queue, Key: d.Key, Tag: d.Tag, DedupID: d.DedupID, ContentType: d.ContentType, Headers: d.Headers, Body: d.Body}
 }
 
 func (d *Draft) check() error {

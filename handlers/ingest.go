@@ -1,0 +1,114 @@
+package handlers
+
+import (
+	"net/http"
+	"strconv"
+
+	"github.com/keelmq/keelmq/internal/broker"
+	"github.com/keelmq/keelmq/internal/ingest"
+	"github.com/keelmq/keelmq/internal/problem"
+)
+
+// placeMemory is about what the broker holds for each message of a request,
+// beside its record, while it finds the message's place.
+const placeMemory = 48
+
+// ingestion is the messages of an ingest on their way into a batch.
+type ingestion struct {
+	messages ingest.Messages
+	draft    broker.Draft // what they have in common
+	keyFrom  *ingest.Pointer
+	keys     label
+	ids      dedupIDs
+}
+
+func (a *api) ingest(c *call) error {
+	in := ingestion{draft: readDraft(c), keyFrom: readKeyFrom(c)}
+	request, err := readPublish(c)
+	if err != nil {
+		return err
+	}
+	media, err := ingest.ParseMedia(header(c.r, "Content-Type"))
+	if err != nil {
+		return err
+	}
+	in.ids = a.dedupIDs(c, numbered)
+	text, err := a.readText(c)
+	if err != nil {
+		return err
+	}
+	if in.messages, err = ingest.Split(text, media); err != nil {
+		return err
+	}
+
+	published := broker.Published{Durable: true} // of no messages, none can be lost
+	switch count := in.messages.Count; {
+	case count > broker.MaxIngest:
+		return problem.New(problem.RequestTooLarge, "the body holds %d messages, and the limit for an ingest is %d; send it in parts", count, broker.MaxIngest)
+	case count > 0:
+		published, err = a.store(c, request, func(batch *broker.Batch) error { return in.fill(batch, &c.upload, len(text)) })
+	default:
+		if _, err = a.Broker.Topic(request.Topic); problem.Is(err, problem.TopicNotFound) {
+			err = nil
+		}
+	}
+	if err != nil {
+		return err
+	}
+
+	reply := newBuffer(0)
+	defer reply.release()
+	b := appendDurability(append(reply.bytes, '{'), published)
+	b = strconv.AppendInt(append(b, `,"count":`...), int64(in.messages.Count), 10)
+	c.sendJSON(http.StatusCreated, append(b, "}\n"...))
+	return nil
+}
+
+// ingestHealth answers the health check that a shipper sends to its endpoint.
+func (a *api) ingestHealth(c *call) error {
+	c.start(http.StatusOK)
+	return nil
+}
+
+func readKeyFrom(c *call) *ingest.Pointer {
+	text := c.query.text("key_from")
+	if text == "" {
+		return nil
+	}
+	if _, hasQueue := c.query.lookup("queue"); hasQueue || c.query.text("key") != "" {
+		c.query.refuse("key_from", "cannot go with key or queue: the key that it finds chooses the queue")
+	}
+	if len(text) > broker.MaxKeySize {
+		c.query.refuse("key_from", "has %d bytes, and the limit is %d", len(text), broker.MaxKeySize)
+		return nil
+	}
+	pointer, err := ingest.ParsePointer(text)
+	if err != nil {
+		c.query.refuse("key_from", "%v, not %s", err, quote(text))
+	}
+	return pointer
+}
+
+// fill adds the messages to the batch. Short lines take far more room there than
+// in the body, so the upload is charged for the difference.
+func (in *ingestion) fill(batch *broker.Batch, u *upload, textSize int) error {
+	draft, count := in.draft, in.messages.Count
+	draft.ContentType, draft.DedupID = in.messages.ContentType, in.ids.of(0, &draft)
+	size := batch.Estimate(draft, count, textSize)
+	if err := u.charge(u.charged + max(size-textSize, 0) + count*placeMemory); err != nil {
+		return err
+	}
+	batch.Grow(size)
+	i := 0
+	for body := range in.messages.All {
+		if draft.Body = body; in.keyFrom != nil {
+			draft.Key = in.keys.of(in.keyFrom.Find(body))
+		}
+		draft.DedupID = in.ids.of(i, &draft)
+		if err := batch.AddAnySize(draft); err != nil {
+			return err
+		}
+		i++
+	}
+	return nil
+}

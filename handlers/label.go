@@ -1,0 +1,87 @@
+package handlers
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"net/http"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+	"unsafe"
+
+	"github.com/keelmq/keelmq/internal/broker"
+	"github.com/keelmq/keelmq/internal/ingest"
+)
+
+// label makes keys and dedup ids of values that a sender chose for other ends.
+type label struct{ text []byte }
+
+// of returns the value itself, or its hash if it is too long or not UTF-8:
+// refusing it would lose a shipper's whole batch. To spare each message an
+// allocation, the result lives only until the next call. A batch copies it.
+func (l *label) of(value []byte) string {
+	if len(value) <= broker.MaxKeySize && utf8.Valid(value) {
+		l.text = append(l.text[:0], value...)
+	} else {
+		sum := sha256.Sum256(value)
+		l.text = hex.AppendEncode(append(l.text[:0], "sha256:"...), sum[:])
+	}
+	return unsafe.String(unsafe.SliceData(l.text), len(l.text))
+}
+
+// numbering says whether the id in a request's header stands for several messages.
+type numbering bool
+
+const single, numbered numbering = false, true
+
+// dedupIDs finds the id of each message of a request, by the topic's dedup_from.
+// The zero value finds none.
+type dedupIDs struct {
+	pointer *ingest.Pointer
+
+	header    string // in lower case
+	value     []byte // of that header in the request
+	numbering numbering
+	scratch   []byte
+
+	label label
+}
+
+func (a *api) dedupIDs(c *call, n numbering) dedupIDs {
+	var ids dedupIDs
+	switch from := a.Broker.DedupFrom(c.path("topic")); {
+	case from.JSON != "":
+		ids.pointer, _ = ingest.ParsePointer(from.JSON) // checked when it was set
+		c.dedups = true
+	case from.Header != "":
+		ids.header, ids.numbering = strings.ToLower(from.Header), n
+		ids.value = []byte(strings.Join(c.r.Header[http.CanonicalHeaderKey(from.Header)], ", "))
+		c.dedups = len(ids.value) > 0 || n == numbered // the messages of a batch have headers of their own
+	}
+	return ids
+}
+
+// of returns the id of message i, or "". It lives until the next call.
+func (ids *dedupIDs) of(i int, d *broker.Draft) string {
+	switch {
+	case ids.pointer != nil:
+		return ids.label.of(ids.pointer.Find(d.Body))
+	case ids.header == "":
+		return ""
+	case ids.numbering == single && len(ids.value) > 0:
+		return ids.label.of(ids.value)
+	}
+	for _, h := range d.Headers {
+		if h.Name == ids.header && h.Value != "" {
+			return ids.label.of([]byte(h.Value))
+		}
+	}
+	if len(ids.value) == 0 {
+		return ""
+	}
+	if len(ids.value) > broker.MaxKeySize { // hashed once, not for each message
+		ids.value = []byte(ids.label.of(ids.value))
+	}
+	ids.scratch = strconv.AppendInt(append(append(ids.scratch[:0], ids.value...), '#'), int64(i), 10)
+	return ids.label.of(ids.scratch)
+}

@@ -1,0 +1,136 @@
+// Package ingest splits what log shippers and files hold into messages, and
+// finds values in them by JSON pointer.
+//
+// JSON is scanned and never decoded, so a message is a slice of the body: large
+// integers, the order of keys and escapes stay as they were sent, and no message
+// costs an allocation.
+package ingest
+
+import (
+	"bytes"
+
+	"github.com/keelmq/keelmq/internal/problem"
+)
+
+type form int
+
+const (
+	lines    form = iota
+	elements      // of one JSON array
+	objects       // in a run, with at most white space between them
+)
+
+// Messages is a body whose form is known.
+type Messages struct {
+	Count       int
+	ContentType string // that fits each message
+
+	text []byte
+	form form
+}
+
+// Split finds the form of a text that has no byte order mark. It checks all of
+// the text first, because only its end can show that a body which starts like
+// JSON is lines after all.
+func Split(text []byte, media Media) (Messages, error) {
+	if err := media.checkContent(text); err != nil {
+		return Messages{}, err
+	}
+	m := Messages{text: text, ContentType: jsonType}
+	if !media.lines {
+		var end int
+		switch start := skipSpace(text, 0); at(text, start) {
+		case '[':
+			m.form = elements
+			end = m.walk(func([]byte) bool { m.Count++; return true })
+		case '{':
+			m.form = objects
+			end = m.walk(func([]byte) bool { m.Count++; return true })
+		default:
+			end = malformed
+		}
+		switch end {
+		case len(text):
+			return m, nil
+		case tooDeep:
+			return Messages{}, problem.Invalid("the body nests JSON deeper than the limit of %d levels; if it is lines of text, send it as text/plain", MaxDepth)
+		}
+	}
+	m = Messages{text: text, ContentType: media.lineType}
+	m.walk(func([]byte) bool { m.Count++; return true })
+	return m, nil
+}
+
+// All yields the messages in order. It overwrites the text, so it may be used
+// once: CRLF inside a JSON value that spans lines becomes LF.
+func (m Messages) All(yield func(body []byte) bool) {
+	if m.form == lines {
+		m.walk(yield)
+		return
+	}
+	m.walk(func(value []byte) bool { return yield(withoutCRLF(value)) })
+}
+
+// walk returns the index up to which the text has its form, or a scan's failure.
+func (m Messages) walk(yield func([]byte) bool) int {
+	switch m.form {
+	case elements:
+		return walkElements(m.text, yield)
+	case objects:
+		return walkObjects(m.text, yield)
+	}
+	for line := range bytes.Lines(m.text) {
+		if skipSpace(line, 0) == len(line) {
+			continue
+		}
+		if !yield(bytes.TrimSuffix(bytes.TrimSuffix(line, []byte("\n")), []byte("\r"))) {
+			break
+		}
+	}
+	return len(m.text)
+}
+
+func walkElements(text []byte, yield func([]byte) bool) int {
+	i := skipSpace(text, skipSpace(text, 0)+1)
+	for first := true; at(text, i) != ']'; first = false {
+		if !first {
+			if at(text, i) != ',' {
+				return malformed
+			}
+			i = skipSpace(text, i+1)
+		}
+		end := scanValue(text, i, 1)
+		if end < 0 || !yield(text[i:end]) {
+			return end
+		}
+		i = skipSpace(text, end)
+	}
+	return skipSpace(text, i+1)
+}
+
+func walkObjects(text []byte, yield func([]byte) bool) int {
+	i := skipSpace(text, 0)
+	for at(text, i) == '{' {
+		end := scanValue(text, i, 0)
+		if end < 0 || !yield(text[i:end]) {
+			return end
+		}
+		i = skipSpace(text, end)
+	}
+	return i
+}
+
+// withoutCRLF turns CRLF into LF, in place. In JSON it can only be white space.
+func withoutCRLF(value []byte) []byte {
+	first := bytes.IndexByte(value, '\r')
+	if first < 0 {
+		return value
+	}
+	kept := value[:first]
+	for i := first; i < len(value); i++ {
+		if value[i] != '\r' || at(value, i+1) != '\n' {
+			kept = append(kept, value[i])
+		}
+	}
+	return kept
+}
