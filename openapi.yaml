@@ -989,8 +989,8 @@ components:
           description: The offset after the last message that can be read.
     FoundMessage:
       type: object
-      description: A `Message`, or a delayed one that is not due yet, which has `deliver_at` in place of `offset`.
-      required: [topic, queue, key, tag, headers, content_type, stored_at, encoding, body]
+      description: A `Message`, or a delayed one that is not due yet, which has `deliver_at` in place of `queue` and `offset`.
+      required: [topic, key, tag, headers, content_type, stored_at, encoding, body]
       properties:
         topic: { type: string }
         queue: { type: integer }
