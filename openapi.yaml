@@ -1359,7 +1359,7 @@ components:
             detail: the body is larger than the limit of 4 MiB (4194304 bytes); send less at once, or raise KEELMQ_MAX_MESSAGE_SIZE (small log files or a small pool lower it too)
             outcome: not_stored
     UnsupportedEncoding:
-      description: "`UNSUPPORTED_ENCODING`: a `Content-Encoding` other than `identity`."
+      description: "`UNSUPPORTED_ENCODING`: a `Content-Encoding` that is not supported, or a body in a binary format where text is needed."
       content:
         application/problem+json:
           schema: { $ref: "#/components/schemas/Problem" }
@@ -1445,6 +1445,7 @@ components:
             retention: 7d
             dedup_window: 1d
             keep_headers: []
+            delayed: 0
             offsets: [{ queue: 0, first_offset: 0, end_offset: 18 }]
         next_cursor: orders
     Published:
