@@ -16,7 +16,7 @@ const (
 	// 3, so that pieces of base64 join, and escaping makes it 6 times as long
 	// at worst.
 	bodyPiece = 3 << 10
-	spillAt   = encoderSize - 8*bodyPiece
+	pieceRoom = 8 * bodyPiece
 )
 
 // encoder writes a 200 reply that holds messages. A reply that fits its buffer
@@ -28,8 +28,10 @@ type encoder struct {
 	out    []byte // encoded, and not yet sent
 }
 
-func newEncoder(c *call) encoder {
-	b := newBuffer(encoderSize)
+func newEncoder(c *call) encoder { return newSizedEncoder(c, encoderSize) }
+
+func newSizedEncoder(c *call, size int) encoder {
+	b := newBuffer(size)
 	return encoder{call: c, buffer: b, out: b.bytes}
 }
 
@@ -57,7 +59,11 @@ func (e *encoder) messages(prefix, topic string, messages []broker.Message) {
 
 func (e *encoder) message(topic string, m *broker.Message) {
 	e.text(`{"topic":`, topic)
-	e.out = appendPlace(append(e.out, ','), broker.Place{Queue: m.Queue, Offset: m.Offset})
+	if m.DeliverAt.IsZero() {
+		e.out = appendPlace(append(e.out, ','), broker.Place{Queue: m.Queue, Offset: m.Offset})
+	} else { // it gets its place when it is due
+		e.text(`,"deliver_at":`, m.DeliverAt.UTC().Format(timeLayout))
+	}
 	e.text(`,"key":`, m.Key)
 	e.text(`,"tag":`, m.Tag)
 	e.raw(`,"headers":{`)
@@ -90,7 +96,7 @@ func (e *encoder) body(body []byte, encode func(dst, src []byte) []byte) {
 
 // spill sends what is encoded if another piece might not fit.
 func (e *encoder) spill() {
-	if len(e.out) < spillAt {
+	if len(e.out) < cap(e.buffer.bytes)-pieceRoom {
 		return
 	}
 	if !e.call.started {

@@ -19,12 +19,11 @@ func (a *api) fetch(c *call) error {
 		Limit:    q.count("limit", defaultLimit, broker.MaxLimit),
 		MaxBytes: q.count("max_bytes", broker.DefaultMaxBytes, broker.MaxMaxBytes),
 		Tags:     q.list("tag"),
+		Since:    q.time("since"),
+		Wait:     q.wait("wait"),
 	}
-	if q.err != nil {
-		return q.err
-	}
-	if fetch.Offset != nil && fetch.Tail != nil {
-		return problem.Invalid("offset and tail both say where to start; give one of them")
+	if err := cmp.Or(q.err, checkStart(q)); err != nil {
+		return err
 	}
 	page, err := a.Broker.Fetch(c.r.Context(), fetch)
 	if err != nil {
@@ -41,6 +40,19 @@ func (a *api) fetch(c *call) error {
 	e.number(`,"end_offset":`, page.EndOffset)
 	e.raw("}")
 	e.finish()
+	return nil
+}
+
+// checkStart refuses a read that is told twice where to start.
+func checkStart(q *query) error {
+	var first string
+	for _, name := range [...]string{"offset", "since", "tail"} {
+		if _, given := q.lookup(name); given && first != "" {
+			return problem.Invalid("%s and %s both say where to start; give one of them", first, name)
+		} else if given {
+			first = name
+		}
+	}
 	return nil
 }
 

@@ -75,3 +75,24 @@ func TestARawBodyCannotRunInABrowser(t *testing.T) {
 	equal(t, "sniffing", header.Get("X-Content-Type-Options"), "nosniff")
 	equal(t, "policy", header.Get("Content-Security-Policy"), "sandbox; default-src 'none'")
 }
+
+func TestFetchStartsAtATimeAndWaitsForAMessage(t *testing.T) {
+	n := start(t, setup{})
+	poll := n.dial("GET /v1/topics/t/messages?wait=60s&tag=a", 0) // before the topic exists
+	n.put("tag=b", "other")
+	n.put("tag=a", "wanted")
+	equal(t, "the poll", decode[page](poll.reply().want(http.StatusOK)).bodies(), "wanted")
+	for query, want := range map[string]string{
+		"since=2020-01-01":        "other wanted",
+		"since=2200-01-01&wait=0": "",
+		"offset=2&wait=0s":        "",
+		"offset=1&wait=60s":       "wanted",
+	} {
+		equal(t, query, n.fetch("t", query).bodies(), want)
+	}
+	for query, phrase := range map[string]string{
+		"wait=61s": "from 0 to 60s", "wait=5": "duration", "since=noon": "time", "offset=0&since=2020-01-01": "offset and since",
+	} {
+		n.do("GET /v1/topics/t/messages?"+query, "").wantProblem(http.StatusBadRequest, problem.InvalidRequest, phrase)
+	}
+}

@@ -52,7 +52,11 @@ func (g *Gate) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case <-g.opened:
 		g.ServeHTTP(w, r)
 	case <-time.After(g.hold):
-		c.fail(g.refusal())
+		if wantsStream(r) {
+			c.endStream(g.refusal())
+		} else {
+			c.fail(g.refusal())
+		}
 	}
 }
 

@@ -15,6 +15,8 @@ import (
 const (
 	maxParams = 10 // that one route may know
 
+	maxWait = time.Minute // of a long poll
+
 	// maxNumber is the largest integer that every JSON parser reads exactly.
 	maxNumber = 1<<53 - 1
 )
@@ -155,6 +157,24 @@ func (q *query) duration(name string, most time.Duration) time.Duration {
 		q.refuse(name, "must be a duration: %s", clip(err.Error()))
 	case d <= 0 || d > most:
 		q.refuse(name, "must be more than 0 and at most %gs, not %s", most.Seconds(), quote(value))
+	default:
+		return d
+	}
+	return 0
+}
+
+// wait reads how long a poll may be held, which may be 0.
+func (q *query) wait(name string) time.Duration {
+	value, given := q.lookup(name)
+	if !given {
+		return 0
+	}
+	d, err := units.ParseDuration(value)
+	switch {
+	case err != nil:
+		q.refuse(name, "must be a duration: %s", clip(err.Error()))
+	case d < 0 || d > maxWait:
+		q.refuse(name, "must be from 0 to %gs, not %s", maxWait.Seconds(), quote(value))
 	default:
 		return d
 	}

@@ -36,13 +36,16 @@ func (a *api) routes() []route {
 		{method: get, pattern: topic, handle: a.getTopic},
 		{method: del, pattern: topic, handle: a.deleteTopic, writes: true},
 
-		{method: post, pattern: topic + "/messages", handle: a.publish, writes: true, params: params("key tag queue timeout durable")},
+		{method: post, pattern: topic + "/messages", handle: a.publish, writes: true, params: params("key tag queue delay deliver_at timeout durable")},
 		{method: post, pattern: topic + "/batch", handle: a.publishBatch, writes: true, params: params("timeout durable")},
+		{method: post, pattern: topic + "/ingest", handle: a.ingest, writes: true, params: params("key key_from tag queue timeout durable")},
+		{method: http.MethodHead, pattern: topic + "/ingest", handle: a.ingestHealth, anyQuery: true},
 
-		{method: get, pattern: topic + "/messages", handle: a.fetch, params: params("queue offset tail limit max_bytes tag")},
+		{method: get, pattern: topic + "/messages", handle: a.fetch, params: params("queue offset since tail limit max_bytes tag wait")},
 		{method: get, pattern: topic + "/messages/{offset}", handle: a.getMessage, params: params("queue")},
 		{method: get, pattern: topic + "/messages/{offset}/body", handle: a.getMessageBody, params: params("queue")},
 		{method: get, pattern: topic + "/search", handle: a.search, params: params("key idempotency_key since until limit cursor max_bytes")},
+		{method: get, pattern: topic + "/events", handle: a.streams().serve, params: params("queue offset since tail key tag last_event_id")},
 
 		{method: get, pattern: "/v1/store", handle: a.getStore},
 		{method: post, pattern: "/v1/store/flush", handle: a.flushStore, writes: true},

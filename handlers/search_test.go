@@ -2,6 +2,7 @@ package handlers
 
 import (
 	"net/http"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -61,4 +62,15 @@ func TestKeysAndThenMessagesExpire(t *testing.T) {
 		equal(t, "first_offset", *p.FirstOffset, 1)
 	}
 	equal(t, "what is left", n.fetch("t", "").bodies(), "new")
+}
+
+func TestAPendingDelayIsFoundWithItsTimeAndNoOffset(t *testing.T) {
+	n := start(t, setup{})
+	n.do("POST /v1/topics/t/messages?delay=1h", "later", "Idempotency-Key: i").want(http.StatusCreated)
+	n.do("POST /v1/topics/t/messages?delay=20ms", "soon").want(http.StatusCreated)
+	found := string(n.do("GET /v1/topics/t/search?idempotency_key=i", "").want(http.StatusOK).body)
+	if !strings.Contains(found, `"deliver_at":"`) || strings.Contains(found, `"offset"`) || strings.Contains(found, `"queue"`) {
+		t.Errorf("found %s", found)
+	}
+	equal(t, "due", n.fetch("t", "wait=20s").bodies(), "soon") // the description demands its offset
 }
