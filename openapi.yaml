@@ -289,13 +289,14 @@ paths:
       description: |
         | `Content-Type` | messages | their type |
         | --- | --- | --- |
-        | NDJSON, such as `application/x-ndjson` or `application/jsonl` | the non-blank lines | `application/json` |
+        | NDJSON, such as `application/x-ndjson` or `application/jsonl` | the non-blank lines | `application/json`; `text/plain` for a line that is neither JSON nor in braces |
         | `text/*` | the non-blank lines | `text/plain`, with the charset unless that is Unicode |
         | any other or none, on one JSON array or a run of JSON objects | the elements, or the objects | `application/json` |
-        | any other or none, on anything else, broken JSON too | the non-blank lines | `text/plain` |
+        | any other or none, on anything else, broken JSON too | the non-blank lines | `text/plain`; `application/json` for a JSON object |
 
         Each message is kept byte for byte, and without request headers. A BOM and line ends are dropped, UTF-16 with a
-        BOM is converted, and CRLF inside a JSON value that spans lines becomes LF. A body without messages gets 201
+        BOM is converted, and CRLF inside a JSON value that spans lines becomes LF. A lone CR ends a line only in a
+        body that ends with one and has no LF. A body without messages gets 201
         with `count: 0`, and creates no topic. Binary formats such as msgpack, and compressed bytes without a
         `Content-Encoding`, get 415.
 
