@@ -93,7 +93,7 @@ func readKeyFrom(c *call) *ingest.Pointer {
 // in the body, so the upload is charged for the difference.
 func (in *ingestion) fill(batch *broker.Batch, u *upload, textSize int) error {
 	draft, count := in.draft, in.messages.Count
-	draft.ContentType, draft.DedupID = in.messages.ContentType, in.ids.of(0, &draft)
+	draft.ContentType, draft.DedupID = jsonType[0], in.ids.of(0, &draft)
 	size := batch.Estimate(draft, count, textSize)
 	if err := u.charge(u.charged + max(size-textSize, 0) + count*placeMemory); err != nil {
 		return err
@@ -104,7 +104,7 @@ func (in *ingestion) fill(batch *broker.Batch, u *upload, textSize int) error {
 		if draft.Body = body; in.keyFrom != nil {
 			draft.Key = in.keys.of(in.keyFrom.Find(body))
 		}
-		draft.DedupID = in.ids.of(i, &draft)
+		draft.ContentType, draft.DedupID = in.messages.TypeOf(body), in.ids.of(i, &draft)
 		if err := batch.AddAnySize(draft); err != nil {
 			return err
 		}

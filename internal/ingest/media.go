@@ -46,7 +46,7 @@ var signatures = []struct{ prefix, name, encoding string }{
 // Media is what a request's Content-Type says about its body.
 type Media struct {
 	lines    bool   // it is lines, even if it would pass for one JSON value
-	lineType string // the content type of a line
+	lineType string // if so, the content type of a line
 }
 
 // ParseMedia reads a Content-Type, and refuses one that names a binary format.
@@ -62,7 +62,7 @@ func ParseMedia(contentType string) (Media, error) {
 	case kind == "image" || kind == "audio" || kind == "video" || kind == "multipart" || isBinary(subtype):
 		return Media{}, problem.New(problem.UnsupportedEncoding, "the Content-Type is %.100q, %s", name, binaryHint)
 	}
-	return Media{lineType: textType}, nil
+	return Media{}, nil
 }
 
 func isBinary(subtype string) bool {

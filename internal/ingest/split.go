@@ -22,21 +22,21 @@ const (
 
 // Messages is a body whose form is known.
 type Messages struct {
-	Count       int
-	ContentType string // that fits each message
+	Count int
 
-	text []byte
-	form form
+	text  []byte
+	form  form
+	media Media
 }
 
 // Split finds the form of a text that has no byte order mark. It checks all of
 // the text first, because only its end can show that a body which starts like
-// JSON is lines after all.
+// JSON is lines after all. It may overwrite the text.
 func Split(text []byte, media Media) (Messages, error) {
 	if err := media.checkContent(text); err != nil {
 		return Messages{}, err
 	}
-	m := Messages{text: text, ContentType: jsonType}
+	m := Messages{text: text}
 	if !media.lines {
 		var end int
 		switch start := skipSpace(text, 0); at(text, start) {
@@ -56,7 +56,14 @@ func Split(text []byte, media Media) (Messages, error) {
 			return Messages{}, problem.Invalid("the body nests JSON deeper than the limit of %d levels; if it is lines of text, send it as text/plain", MaxDepth)
 		}
 	}
-	m = Messages{text: text, ContentType: media.lineType}
+	if bytes.HasSuffix(text, []byte("\r")) && bytes.IndexByte(text, '\n') < 0 { // as old Mac programs save it
+		for i, c := range text {
+			if c == '\r' {
+				text[i] = '\n'
+			}
+		}
+	}
+	m = Messages{text: text, media: media}
 	m.walk(func([]byte) bool { m.Count++; return true })
 	return m, nil
 }
@@ -69,6 +76,28 @@ func (m Messages) All(yield func(body []byte) bool) {
 		return
 	}
 	m.walk(func(value []byte) bool { return yield(withoutCRLF(value)) })
+}
+
+// TypeOf returns the content type that fits one of the messages. A sender of
+// NDJSON is believed, without a scan, about a line that is in braces.
+func (m Messages) TypeOf(body []byte) string {
+	switch {
+	case m.form != lines:
+		return jsonType
+	case m.media.lines && m.media.lineType != jsonType:
+		return m.media.lineType
+	}
+	start := skipSpace(body, 0)
+	isObject := at(body, start) == '{'
+	if m.media.lines && isObject && body[len(body)-1] == '}' {
+		return jsonType
+	}
+	if m.media.lines || isObject {
+		if end := scanValue(body, start, 0); end >= 0 && skipSpace(body, end) == len(body) {
+			return jsonType
+		}
+	}
+	return textType
 }
 
 // walk returns the index up to which the text has its form, or a scan's failure.
