@@ -54,6 +54,9 @@ func (b *Broker) Publish(ctx context.Context, p Publish) (Published, error) {
 	if err != nil {
 		return Published{}, err
 	}
+	if delay != nil && p.Wait.Durable == nil {
+		p.Wait.Durable = new(true) // no reader can notice that it was lost
+	}
 	w, record := b.newWrite(p.Wait), store.Publish{IdempotencyKey: p.IdempotencyKey, Delay: delay}
 	w.messages = true
 	if p.IdempotencyKey != "" || p.Batch.hasDedupIDs {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/keelmq/keelmq/internal/problem"
@@ -40,6 +41,7 @@ type Stream struct {
 	id     eventID
 	next   cut  // nil while the topic is not there
 	gap    *Gap // to be told first
+	begun  bool // Next was called
 }
 
 // Gap is history that a stream cannot give.
@@ -64,7 +66,12 @@ func (e Events) ID(i int) string {
 }
 
 // ID returns the id from which a stream goes on after all that Next has returned.
-func (s *Stream) ID() string { return s.id.String() }
+func (s *Stream) ID() string {
+	if s.gap != nil && s.follow.LastEventID != "" && !s.begun {
+		return strings.TrimSpace(s.follow.LastEventID) // the gap is still to be told
+	}
+	return s.id.String()
+}
 
 // Follow opens a stream. A topic that is not there is awaited.
 func (b *Broker) Follow(ctx context.Context, f Follow) (*Stream, error) {
@@ -172,6 +179,7 @@ func (s *Stream) resume(t *state.Topic, last eventID) (err error) {
 // Next waits for the next events. The caller releases them. After an error the
 // reader should connect again.
 func (s *Stream) Next(ctx context.Context, wait time.Duration) (events Events, err error) {
+	s.begun = true
 	s.broker.poll(ctx, wait, s.follow.Topic, "", func() (bool, time.Duration) {
 		before := s.id
 		if events, err = s.step(ctx); err != nil || events.Gap != nil || len(events.Messages) > 0 {
