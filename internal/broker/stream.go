@@ -94,7 +94,9 @@ func (b *Broker) Follow(ctx context.Context, f Follow) (*Stream, error) {
 		if last.queue != s.id.queue {
 			return nil, problem.Invalid("the last event id is from a stream with another queue parameter")
 		}
-		s.follow.Since = time.Time{}
+		if f.Since.Before(b.opts.Now()) { // one that is still to come goes on filtering
+			s.follow.Since = time.Time{}
+		}
 	}
 	t := s.viewTopic()
 	switch {

@@ -1,0 +1,8 @@
+package main
+
+var scenarios = []scenario{
+	{"idle", idle},
+	{"wake-up", wakeUp},
+	{"look-ups", lookUps},
+	{"delays", delays},
+}
