@@ -174,6 +174,17 @@ func submit[C state.Change](ctx context.Context, b *Broker, step func(reply *sta
 	if err != nil {
 		return applied, err
 	}
+	return awaitReply[C](ctx, b, w, end, reply)
+}
+
+// awaitReply settles a change and returns what dispatch made of it. If that
+// need not wait for a flush, it does not wait for the commit service either.
+func awaitReply[C state.Change](ctx context.Context, b *Broker, w write, end store.Position, reply *state.Applied) (applied C, err error) {
+	if !w.durable {
+		if err := (dispatchingLog{b.store, false}).Commit(); err != nil {
+			return applied, unknown(storeFailed(err))
+		}
+	}
 	if err := b.settle(ctx, w, end); err != nil {
 		return applied, err
 	}

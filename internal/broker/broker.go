@@ -22,7 +22,7 @@ import (
 
 // Broker is an open data directory and the services that work on it.
 //
-// Lock order: the appender's, the store's, the machine's.
+// Lock order: a group's or the copier's, the appender's, the store's, the machine's.
 type Broker struct {
 	opts     Options
 	limits   Limits
@@ -33,6 +33,7 @@ type Broker struct {
 	appender appender
 	memory   pageMemory
 	claims   claims
+	groups   liveGroups
 	copier   copier
 	expiry   expiry
 
@@ -53,6 +54,7 @@ func Open(ctx context.Context, opts Options) (*Broker, error) {
 		opts.Now = time.Now
 	}
 	b := &Broker{opts: opts, machine: newMachine(), memory: newPageMemory()}
+	b.groups.byID = map[uint64]*liveGroup{}
 	var err error
 	if b.store, err = store.Open(ctx, opts.Store, b.machine); err != nil {
 		return nil, err

@@ -55,7 +55,7 @@ func newMachine() *machine {
 
 func (m *machine) Apply(r *store.Record) error {
 	applied, err := m.step(r)
-	m.watchers.fire(applied.Topic)
+	m.watchers.fire(applied.Touched)
 	if p := r.Publish; p != nil && p.Delay != nil && !p.Delay.Copy {
 		m.watchers.fire(delaysWatch)
 	}

@@ -59,10 +59,7 @@ func (p *Page) Release() {
 // readPage reads messages until one cannot be read. With that error it still
 // returns a page, of those before it. The caller releases the page.
 func (b *Broker) readPage(ctx context.Context, refs []store.Ref) (*Page, error) {
-	page, size := &Page{}, 0
-	for _, ref := range refs {
-		size += ref.ReadSize()
-	}
+	page, size := &Page{}, readSize(refs)
 	if size == 0 {
 		return page, nil
 	}
@@ -71,6 +68,13 @@ func (b *Broker) readPage(ctx context.Context, refs []store.Ref) (*Page, error) 
 		page.Messages, err = b.store.Read(make([]Message, 0, len(refs)), refs, buf)
 	}
 	return page, err
+}
+
+func readSize(refs []store.Ref) (size int) {
+	for _, ref := range refs {
+		size += ref.ReadSize()
+	}
+	return size
 }
 
 func (b *Broker) reserve(ctx context.Context, page *Page, size int) ([]byte, error) {
@@ -106,6 +110,12 @@ func readProblem(err error) error {
 		return problem.New(problem.DataCorrupt, "%v", err)
 	}
 	return busy("reading failed: " + err.Error())
+}
+
+// asProblem is readProblem for a caller that adds to the problem.
+func asProblem(err error) *problem.Error {
+	p, _ := errors.AsType[*problem.Error](readProblem(err))
+	return p
 }
 
 func isCorruption(err error) bool {

@@ -11,6 +11,8 @@ const (
 	vouchInterval    = 400 * time.Millisecond
 	maintainInterval = 100 * time.Millisecond
 
+	buryInterval      = 250 * time.Millisecond
+	warnInterval      = time.Minute
 	retentionInterval = time.Second
 
 	// A restart replays what came after the last checkpoint, so these bound it.
@@ -25,6 +27,8 @@ func (b *Broker) startServices() {
 	var lastCheckpoint time.Time
 	b.every(maintainInterval, "saving indexes and state", func() error { return b.maintain(&lastCheckpoint) })
 	b.every(retentionInterval, "retention", b.Expire)
+	b.every(buryInterval, "burying spent messages", b.TendGroups)
+	b.every(warnInterval, "looking for messages about to expire", b.warnOfExpiry)
 	b.services.Go(b.deliverForever)
 }
 

@@ -20,10 +20,17 @@ var kinds = [...]struct {
 	name  string
 	blank Change
 }{
-	1: {"put_topic", (*PutTopic)(nil)},
-	2: {"delete_topic", (*DeleteTopic)(nil)},
-	3: {"trim", (*Trim)(nil)},
-	4: {"drop_delay", (*DropDelay)(nil)},
+	1:  {"put_topic", (*PutTopic)(nil)},
+	2:  {"delete_topic", (*DeleteTopic)(nil)},
+	3:  {"trim", (*Trim)(nil)},
+	4:  {"drop_delay", (*DropDelay)(nil)},
+	5:  {"put_group", (*PutGroup)(nil)},
+	6:  {"delete_group", (*DeleteGroup)(nil)},
+	7:  {"deliver", (*Deliver)(nil)},
+	8:  {"settle", (*Settle)(nil)},
+	9:  {"bury", (*Bury)(nil)},
+	10: {"exhume", (*Exhume)(nil)},
+	11: {"seek", (*Seek)(nil)},
 }
 
 func kindOf(change Change) uint8 {

@@ -9,6 +9,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/keelmq/keelmq/internal/groups"
 	"github.com/keelmq/keelmq/internal/wire"
 	"github.com/keelmq/keelmq/store"
 )
@@ -26,6 +27,9 @@ type State struct {
 	byName map[string]*Topic
 	names  []string // sorted
 	queues int
+	groups int
+
+	record groups.Delivery // the one that is being applied
 }
 
 // New returns the state of an empty log.
@@ -59,6 +63,7 @@ func (s *State) Decode(data []byte) error {
 		}
 		decoded.byName[t.Name], decoded.names = t, append(decoded.names, t.Name)
 		decoded.queues += len(t.Queues)
+		decoded.groups += len(t.Groups)
 	}
 	slices.Sort(decoded.names)
 	*s = *decoded
@@ -67,7 +72,7 @@ func (s *State) Decode(data []byte) error {
 
 // Applied is what a record did.
 type Applied struct {
-	Topic     string // the topic whose readers may want to look again, if any
+	Touched   string // the topic, or the GroupWatch, whose readers should look again
 	Change    Change // with its result fields filled in; nil for a publish
 	Rejection error  // a *problem.Error if a precondition failed and nothing changed
 }
@@ -75,16 +80,16 @@ type Applied struct {
 // Step applies the next record.
 func (s *State) Step(r *store.Record) (Applied, error) {
 	if r.Publish != nil {
-		return Applied{Topic: s.publish(r).Name}, nil
+		return Applied{Touched: s.publish(r).Name}, nil
 	}
 	change, millis, err := DecodeChange(r.Change)
 	if err != nil {
 		return Applied{}, err
 	}
-	s.Time = max(s.Time, millis)
+	s.Time, s.record = max(s.Time, millis), groups.Delivery{Term: r.Term, Index: r.Index}
 	applied := Applied{Change: change}
-	if c, ok := change.(interface{ topicName(*State) string }); ok {
-		applied.Topic = c.topicName(s)
+	if c, ok := change.(interface{ announce(*State) string }); ok {
+		applied.Touched = c.announce(s)
 	}
 	applied.Rejection = change.apply(s)
 	return applied, nil
@@ -167,6 +172,7 @@ func (s *State) removeTopic(t *Topic) {
 	i, _ := slices.BinarySearch(s.names, t.Name)
 	s.names = slices.Delete(s.names, i, i+1)
 	s.queues -= len(t.Queues)
+	s.groups -= len(t.Groups)
 	s.Delays.removeTopic(t.ID)
 }
 

@@ -1,10 +1,12 @@
 package state
 
 import (
+	"maps"
 	"slices"
 	"sort"
 	"time"
 
+	"github.com/keelmq/keelmq/internal/groups"
 	"github.com/keelmq/keelmq/internal/problem"
 	"github.com/keelmq/keelmq/internal/wire"
 	"github.com/keelmq/keelmq/store"
@@ -23,6 +25,7 @@ type Topic struct {
 	CreatedAt int64
 	Settings
 	Queues []Queue
+	Groups map[string]*groups.Group
 
 	// Terms says how many messages the topic had when each of its last terms
 	// began. A crash under ASYNC_FLUSH can undo messages that a reader has
@@ -100,19 +103,38 @@ func (t *Topic) Code(c *wire.Codec) {
 		wire.Int(c, &s.Term)
 		wire.Int(c, &s.Messages)
 	})
+	wire.Map(c, &t.Groups, wire.String, func(c *wire.Codec, g **groups.Group) {
+		wire.Optional(c, g, wire.Struct)
+		c.Require(*g != nil)
+	})
 	c.Require(len(t.Queues) > 0)
 }
 
-// Clone returns a copy that later records do not change.
+// Clone returns a copy without the groups, which later records do not change.
 func (t *Topic) Clone() *Topic {
 	clone := *t
 	clone.Queues, clone.Terms = slices.Clone(t.Queues), slices.Clone(t.Terms)
+	clone.Groups = nil
 	return &clone
 }
 
 // QueueID returns the store's name for one of the topic's queues.
 func (t *Topic) QueueID(queue int) store.QueueID {
 	return store.QueueID{Topic: t.ID, Queue: uint32(queue)}
+}
+
+// Firsts returns each queue's first offset.
+func (t *Topic) Firsts() []uint64 { return t.offsets(func(q Queue) uint64 { return q.First }) }
+
+// Ends returns each queue's end.
+func (t *Topic) Ends() []uint64 { return t.offsets(func(q Queue) uint64 { return q.End }) }
+
+func (t *Topic) offsets(of func(Queue) uint64) []uint64 {
+	offsets := make([]uint64, len(t.Queues))
+	for i, q := range t.Queues {
+		offsets[i] = of(q)
+	}
+	return offsets
 }
 
 // Published returns how many messages have ever entered the topic's queues.
@@ -160,7 +182,7 @@ func (p *PutTopic) Code(c *wire.Codec) {
 
 func codeStrings(c *wire.Codec, v *[]string) { wire.List(c, v, wire.String) }
 
-func (p *PutTopic) topicName(*State) string { return p.Name }
+func (p *PutTopic) announce(*State) string { return p.Name }
 
 func (p *PutTopic) apply(s *State) error {
 	t := s.topics[p.ID]
@@ -171,6 +193,9 @@ func (p *PutTopic) apply(s *State) error {
 		if *p.Queues < len(t.Queues) {
 			return problem.New(problem.Conflict, "topic %q has %d queues, and queues may only grow: delete the topic to start again with %d", t.Name, len(t.Queues), *p.Queues)
 		}
+		if err := t.checkGrowth(*p.Queues); err != nil {
+			return err
+		}
 		s.grow(t, *p.Queues)
 	}
 	set(&t.Retention, p.Retention)
@@ -178,6 +203,17 @@ func (p *PutTopic) apply(s *State) error {
 	set(&t.DedupFrom, p.DedupFrom)
 	set(&t.KeepHeaders, p.KeepHeaders)
 	p.Result = t.Clone()
+	return nil
+}
+
+// checkGrowth refuses more queues while a key's order is at stake: keys move
+// to other queues, where their new messages could overtake the old.
+func (t *Topic) checkGrowth(queues int) error {
+	for _, name := range slices.Sorted(maps.Keys(t.Groups)) {
+		if g := t.Groups[name]; queues > len(t.Queues) && g.Ordered && g.Backlog(t.Ends()) > 0 {
+			return problem.New(problem.Conflict, "the ordered group %q has unfinished messages, and more queues would break the order of their keys: let it finish first", name)
+		}
+	}
 	return nil
 }
 
@@ -195,7 +231,7 @@ type DeleteTopic struct {
 // Code lists the change's fields.
 func (d *DeleteTopic) Code(c *wire.Codec) { wire.Int(c, &d.ID) }
 
-func (d *DeleteTopic) topicName(s *State) string { return s.nameOf(d.ID) }
+func (d *DeleteTopic) announce(s *State) string { return s.nameOf(d.ID) }
 
 func (d *DeleteTopic) apply(s *State) error {
 	if t := s.topics[d.ID]; t != nil {

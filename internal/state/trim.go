@@ -29,6 +29,7 @@ func (t *Trim) Code(c *wire.Codec) {
 }
 
 func (t *Trim) apply(s *State) error {
+	trimmed := map[*Topic]bool{}
 	for _, cut := range t.Cuts {
 		topic := s.topics[cut.Topic]
 		if topic == nil || int(cut.Queue) >= len(topic.Queues) {
@@ -37,6 +38,12 @@ func (t *Trim) apply(s *State) error {
 		q := &topic.Queues[cut.Queue]
 		q.First, q.End = max(q.First, cut.First), max(q.End, cut.First)
 		q.Lost = slices.DeleteFunc(slices.Clone(q.Lost), func(r Range) bool { return r.To <= q.First })
+		trimmed[topic] = true
+	}
+	for topic := range trimmed {
+		for _, g := range topic.Groups {
+			g.Trim(topic.Firsts())
+		}
 	}
 	return nil
 }

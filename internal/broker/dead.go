@@ -1,0 +1,133 @@
+package broker
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/keelmq/keelmq/internal/groups"
+	"github.com/keelmq/keelmq/internal/problem"
+	"github.com/keelmq/keelmq/internal/state"
+)
+
+// ListDead asks for a page of a group's dead letters, by queue and offset.
+type ListDead struct {
+	Topic, Group    string
+	ReasonContains  string
+	Cursor          string
+	Limit, MaxBytes int // 0: the defaults of a fetch
+}
+
+// Death is why a message is dead.
+type Death struct {
+	Attempts  int
+	Reason    string
+	At        time.Time
+	ExpiresAt time.Time
+}
+
+// DeadLetters is a page with a Death for each message. A damaged message has
+// only its place. The caller releases the page.
+type DeadLetters struct {
+	*Page
+	Deaths []Death
+}
+
+// Dead lists dead letters.
+func (b *Broker) Dead(ctx context.Context, l ListDead) (DeadLetters, error) {
+	from, err := strconv.ParseUint(cmp.Or(l.Cursor, "0"), 36, 63)
+	if err != nil {
+		return DeadLetters{}, problem.Invalid("the cursor is not one that this list gave: pass next_cursor as it came")
+	}
+	limit := cmp.Or(l.Limit, DefaultLimit)
+	var places []groups.Place
+	var tries []groups.Try
+	var topic uint32
+	var retention time.Duration
+	err = b.viewGroup(l.Topic, l.Group, func(t *state.Topic, g *groups.Group) {
+		for p, try := range g.Dead() {
+			if p >= groups.Place(from) && strings.Contains(try.Reason, l.ReasonContains) {
+				places = append(places, p)
+			}
+		}
+		slices.Sort(places)
+		places, topic, retention = places[:min(len(places), limit+1)], t.ID, b.retention(t)
+		for _, p := range places {
+			_, try := g.Fate(p, 0)
+			tries = append(tries, try)
+		}
+	})
+	if err != nil {
+		return DeadLetters{}, err
+	}
+	refs, err := b.refsAt(topic, places[:min(len(places), limit)], cmp.Or(l.MaxBytes, DefaultMaxBytes))
+	if err != nil {
+		return DeadLetters{}, readProblem(err)
+	}
+	page, _, err := b.readAround(ctx, refs)
+	if err != nil {
+		return DeadLetters{}, readProblem(err)
+	}
+	letters := DeadLetters{Page: page}
+	for i, p := range places[:len(refs)] {
+		died := time.UnixMilli(tries[i].Until).UTC()
+		if i == len(page.Messages) || groups.At(page.Messages[i].Queue, page.Messages[i].Offset) != p {
+			page.Messages = slices.Insert(page.Messages, i, Message{Queue: p.Queue(), Offset: p.Offset(), Time: died})
+		}
+		letters.Deaths = append(letters.Deaths, Death{tries[i].Attempts, tries[i].Reason, died, page.Messages[i].Time.Add(retention)})
+	}
+	if len(refs) < len(places) {
+		page.NextCursor = strconv.FormatUint(uint64(places[len(refs)]), 36)
+	}
+	return letters, nil
+}
+
+// Exhume redrives dead letters or discards them. Exactly one of Places,
+// ReasonContains and All says which.
+type Exhume struct {
+	Topic, Group   string
+	Redrive        bool
+	Places         []Place
+	ReasonContains string
+	All            bool
+	DryRun         bool
+}
+
+// Exhume returns how many dead letters it took, or would take.
+func (b *Broker) Exhume(ctx context.Context, e Exhume) (count int, err error) {
+	selectors := 0
+	for _, given := range []bool{len(e.Places) > 0, e.ReasonContains != "", e.All} {
+		if given {
+			selectors++
+		}
+	}
+	if selectors != 1 {
+		return 0, problem.Invalid(`say which dead letters with exactly one of "messages", "reason_contains" and "all": true`)
+	}
+	if len(e.Places) > MaxLimit {
+		return 0, problem.Invalid("there are %d messages, and the limit is %d", len(e.Places), MaxLimit)
+	}
+	op := groups.Exhume{Redrive: e.Redrive, ReasonContains: e.ReasonContains}
+	for _, p := range e.Places {
+		if p.Queue < 0 || p.Queue >= MaxQueues || p.Offset >= 1<<53 {
+			return 0, problem.Invalid("there can be no message at queue %d, offset %d", p.Queue, p.Offset)
+		}
+		op.Places = append(op.Places, groups.At(p.Queue, p.Offset))
+	}
+	lg, err := b.liveGroup(e.Topic, e.Group)
+	if err = cmp.Or(err, checkText("reason_contains", e.ReasonContains, MaxReasonSize)); err != nil {
+		return 0, err
+	}
+	if e.DryRun {
+		err = lg.View(func(g *groups.Group, _ []uint64) { count = len(op.Select(g)) })
+		return count, err
+	}
+	applied, err := submitTo(ctx, lg, b.durableWrite(), &state.Exhume{GroupRef: lg.ref, Op: op}, nil)
+	if err != nil {
+		return 0, err
+	}
+	return applied.Op.Count, nil
+}

@@ -1,0 +1,192 @@
+package broker
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/keelmq/keelmq/internal/groups"
+	"github.com/keelmq/keelmq/internal/state"
+)
+
+// Group describes a group.
+type Group struct {
+	Topic, Name string
+	CreatedAt   time.Time
+	groups.Settings
+	groups.Counts
+	Expired uint64
+	Limited string // the cap that keeps new messages back, if any
+	Queues  []GroupQueue
+
+	OldestAge time.Duration // of the oldest unsettled message; dead ones aside
+
+	// NextExpiry is when retention first takes a message that is unsettled or
+	// dead. ExpiringSoon says that this is within a tenth of the retention.
+	NextExpiry   time.Time
+	ExpiringSoon bool
+}
+
+// GroupQueue is a group's first unsettled offset in a queue, and the queue's end.
+type GroupQueue struct{ Offset, End uint64 }
+
+// Group describes the group of that name.
+func (b *Broker) Group(ctx context.Context, topic, name string) (group Group, err error) {
+	now := b.storeTime()
+	var queues []queueView
+	var retention time.Duration
+	var id uint64
+	firstDead := map[int]uint64{}
+	err = b.viewGroup(topic, name, func(t *state.Topic, g *groups.Group) {
+		group = Group{
+			Topic: t.Name, Name: g.Name, CreatedAt: time.UnixMilli(g.CreatedAt).UTC(),
+			Settings: g.Settings, Counts: g.Count(t.Ends(), now), Expired: g.Expired, Limited: string(g.Limit()),
+		}
+		queues, retention, id = viewQueues(t), b.retention(t), g.ID
+		for i, q := range queues {
+			group.Queues = append(group.Queues, GroupQueue{g.Floor(i), q.End})
+		}
+		for p := range g.Dead() {
+			if first, some := firstDead[p.Queue()]; !some || p.Offset() < first {
+				firstDead[p.Queue()] = p.Offset()
+			}
+		}
+	})
+	if err != nil {
+		return Group{}, err
+	}
+	group.Limited = cmp.Or(group.Limited, b.schedulerLimit(id))
+
+	var oldest, oldestOfAll time.Time
+	for i, q := range queues {
+		if oldest, err = b.earlier(ctx, oldest, q, group.Queues[i].Offset); err == nil {
+			if dead, some := firstDead[i]; some {
+				oldestOfAll, err = b.earlier(ctx, oldestOfAll, q, dead)
+			}
+		}
+		if err != nil {
+			return Group{}, readProblem(err)
+		}
+	}
+	if !oldest.IsZero() {
+		group.OldestAge = time.UnixMilli(now).Sub(oldest)
+	}
+	if oldest = earliest(oldest, oldestOfAll); !oldest.IsZero() {
+		group.NextExpiry = oldest.Add(retention)
+		group.ExpiringSoon = group.NextExpiry.Sub(time.UnixMilli(now)) < retention/10
+	}
+	return group, nil
+}
+
+// earlier returns the earlier of a time and that of the message at an offset.
+func (b *Broker) earlier(ctx context.Context, than time.Time, q queueView, offset uint64) (time.Time, error) {
+	_, stored, err := b.nextReadable(ctx, q, offset)
+	return earliest(than, stored), err
+}
+
+// earliest takes a zero time for none.
+func earliest(a, b time.Time) time.Time {
+	if a.IsZero() || !b.IsZero() && b.Before(a) {
+		return b
+	}
+	return a
+}
+
+func (b *Broker) schedulerLimit(id uint64) string {
+	b.groups.mu.Lock()
+	defer b.groups.mu.Unlock()
+	if lg := b.groups.byID[id]; lg != nil && lg.limit.Load() != nil {
+		return string(*lg.limit.Load())
+	}
+	return ""
+}
+
+// GroupName names a group.
+type GroupName struct{ Topic, Name string }
+
+// Cursor returns what makes a list go on after this group.
+func (n GroupName) Cursor() string { return n.Topic + ":" + n.Name }
+
+// GroupNames lists groups by topic and name, after a cursor. If shown is not
+// nil it chooses the topics; it must not call the broker.
+func (b *Broker) GroupNames(cursor string, limit int, shown func(topic string) bool) (names []GroupName, more bool) {
+	afterTopic, afterName, _ := strings.Cut(cursor, ":")
+	b.machine.view(func(s *state.State) {
+		topics := s.Names()
+		first, _ := slices.BinarySearch(topics, afterTopic)
+		for _, topic := range topics[first:] {
+			t := s.Topic(topic)
+			if len(t.Groups) == 0 || shown != nil && !shown(topic) {
+				continue
+			}
+			for _, name := range slices.Sorted(maps.Keys(t.Groups)) {
+				if topic == afterTopic && name <= afterName {
+					continue
+				}
+				if more = len(names) == limit; more {
+					return
+				}
+				names = append(names, GroupName{topic, name})
+			}
+		}
+	})
+	return names, more
+}
+
+// warnOfExpiry logs each group that is about to lose messages to retention.
+func (b *Broker) warnOfExpiry() error {
+	const mostWarnings = 20
+	names, _ := b.GroupNames("", state.MaxGroups, nil)
+	for i, warned := 0, 0; i < len(names) && warned < mostWarnings && b.draining.Err() == nil; i++ {
+		if g, err := b.Group(b.draining, names[i].Topic, names[i].Name); err == nil && g.ExpiringSoon {
+			warned++
+			b.opts.Log.Warn().Str("topic", g.Topic).Str("group", g.Name).Time("next_expiry_at", g.NextExpiry).
+				Msg("retention is about to take messages that this group has not finished")
+		}
+	}
+	return nil
+}
+
+// Delivery is what became of one message in one group. Attempts are forgotten
+// once it is acked.
+type Delivery struct {
+	Group     string
+	Fate      groups.Fate
+	Attempts  int
+	Worker    string    // that had it last
+	LastError string    // the reason of its last failure
+	Until     time.Time // the end of its lease or backoff, or when it died
+}
+
+// Deliveries tells a message's fate in up to limit groups of its topic, by name, after one.
+func (b *Broker) Deliveries(ctx context.Context, topic string, queue *int, offset uint64, after string, limit int) (list []Delivery, more bool, err error) {
+	page, err := b.Message(ctx, topic, queue, offset)
+	if err != nil {
+		return nil, false, err
+	}
+	defer page.Release()
+	m, now := &page.Messages[0], b.storeTime()
+	err = b.viewTopic(topic, func(t *state.Topic) error {
+		names := slices.DeleteFunc(slices.Sorted(maps.Keys(t.Groups)), func(name string) bool { return name <= after })
+		more = len(names) > limit
+		for _, name := range names[:min(len(names), limit)] {
+			g := t.Groups[name]
+			fate, try := g.Fate(groups.At(m.Queue, m.Offset), now)
+			d := Delivery{Group: name, Fate: fate, Attempts: try.Attempts, Worker: try.Worker, LastError: try.Reason}
+			if try.Until != 0 {
+				d.Until = time.UnixMilli(try.Until).UTC()
+			} else if !hasTag(m, g.Tags) {
+				d.Fate = groups.Skipped
+			}
+			if try.Leased && fate != groups.Leased {
+				d.LastError = groups.ReasonLeaseExpired
+			}
+			list = append(list, d)
+		}
+		return nil
+	})
+	return list, more, err
+}
