@@ -16,22 +16,30 @@ func (a *api) readText(c *call) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+	text, _, err := c.asUTF8(body)
+	return text, err
+}
+
+// asUTF8 returns the text of the request's body, and whether that had a mark.
+func (c *call) asUTF8(body []byte) (text []byte, marked bool, err error) {
 	var order binary.ByteOrder
 	switch {
 	case bytes.HasPrefix(body, []byte("\xff\xfe\x00\x00")), bytes.HasPrefix(body, []byte("\x00\x00\xfe\xff")):
-		return nil, problem.Invalid("the body is marked as UTF-32; save it as UTF-8")
+		return nil, true, problem.Invalid("the body is marked as UTF-32; save it as UTF-8")
 	case bytes.HasPrefix(body, []byte("\xff\xfe")):
 		order = binary.LittleEndian
 	case bytes.HasPrefix(body, []byte("\xfe\xff")):
 		order = binary.BigEndian
 	default:
-		return bytes.TrimPrefix(body, []byte("\xef\xbb\xbf")), nil
+		text, marked = bytes.CutPrefix(body, []byte("\xef\xbb\xbf"))
+		return text, marked, nil
 	}
 	most := len(body) / 2 * 3
 	if err := c.upload.charge(cap(body) + most); err != nil {
-		return nil, err
+		return nil, true, err
 	}
-	return appendUTF16(make([]byte, 0, most), body[2:], order)
+	text, err = appendUTF16(make([]byte, 0, most), body[2:], order)
+	return text, true, err
 }
 
 // appendUTF16 converts src to UTF-8, and refuses what it could only replace.

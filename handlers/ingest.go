@@ -33,9 +33,16 @@ func (a *api) ingest(c *call) error {
 		return err
 	}
 	in.ids = a.dedupIDs(c, numbered)
-	text, err := a.readText(c)
+	body, err := a.readBody(c, a.requestLimit())
 	if err != nil {
 		return err
+	}
+	text, marked, err := c.asUTF8(body)
+	if err != nil {
+		return err
+	}
+	if marked {
+		media = media.Marked()
 	}
 	if in.messages, err = ingest.Split(text, media); err != nil {
 		return err

@@ -90,3 +90,15 @@ func TestALineCostsNoAllocation(t *testing.T) {
 		t.Errorf("%v allocations for 1,000 lines", allocations)
 	}
 }
+
+func TestAByteOrderMarkBeatsTheCharset(t *testing.T) {
+	n := start(t, setup{})
+	for _, charset := range []string{"windows-1252", "utf-16"} {
+		for _, file := range []string{"\ufeffé\x00", inUTF16(binary.BigEndian, "é\x00")} {
+			n.do(postIngest, file, "Content-Type: text/plain; charset="+charset).wantIngested(1, false)
+			got := n.fetch("t", "tail=1")
+			equal(t, "body", got.bodies(), "é\x00")
+			equal(t, "type", got.Messages[0].ContentType, "text/plain")
+		}
+	}
+}

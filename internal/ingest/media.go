@@ -20,6 +20,7 @@ const (
 
 var (
 	ndjsonSubtypes = []string{"ndjson", "jsonl", "jsonlines", "json-lines", "ldjson", "stream+json"}
+	wideCharsets   = []string{"utf-16", "utf16", "utf-32", "utf32", "ucs-", "unicode"}
 	binarySubtypes = []string{
 		"msgpack", "messagepack", "protobuf", "proto", "grpc", "cbor", "bson", "avro", "thrift", "parquet", "arrow", "smile",
 		"flatbuffers", "pdf", "zip", "tar", "spreadsheetml",
@@ -47,6 +48,7 @@ var signatures = []struct{ prefix, name, encoding string }{
 type Media struct {
 	lines    bool   // it is lines, even if it would pass for one JSON value
 	lineType string // if so, the content type of a line
+	wide     bool   // its charset is UTF-16 or UTF-32
 }
 
 // ParseMedia reads a Content-Type, and refuses one that names a binary format.
@@ -54,15 +56,30 @@ func ParseMedia(contentType string) (Media, error) {
 	name, _, _ := strings.Cut(contentType, ";")
 	name = strings.ToLower(strings.TrimSpace(name))
 	kind, subtype, _ := strings.Cut(name, "/")
+	_, params, _ := mime.ParseMediaType(contentType) // what does not parse has no charset
+	charset := strings.ToLower(params["charset"])
+	m := Media{wide: slices.ContainsFunc(wideCharsets, func(prefix string) bool { return strings.HasPrefix(charset, prefix) })}
 	switch {
 	case slices.Contains(ndjsonSubtypes, strings.TrimPrefix(subtype, "x-")) || strings.HasSuffix(subtype, "+ndjson"):
-		return Media{lines: true, lineType: jsonType}, nil
+		m.lines, m.lineType = true, jsonType
 	case kind == "text":
-		return Media{lines: true, lineType: textTypeOf(contentType)}, nil
+		m.lines, m.lineType = true, textType
+		if charset != "" && !m.wide && !strings.HasPrefix(charset, "utf") { // a reader needs to know it
+			m.lineType = mime.FormatMediaType(textType, map[string]string{"charset": charset})
+		}
 	case kind == "image" || kind == "audio" || kind == "video" || kind == "multipart" || isBinary(subtype):
 		return Media{}, problem.New(problem.UnsupportedEncoding, "the Content-Type is %.100q, %s", name, binaryHint)
 	}
-	return Media{}, nil
+	return m, nil
+}
+
+// Marked returns the media of a body that had a byte order mark, and is UTF-8
+// by now. The mark beats a charset, which is often only the sender's default.
+func (m Media) Marked() Media {
+	if m.wide = false; m.lines && m.lineType != jsonType {
+		m.lineType = textType
+	}
+	return m
 }
 
 func isBinary(subtype string) bool {
@@ -75,16 +92,6 @@ func isBinary(subtype string) bool {
 		}
 	}
 	return false
-}
-
-// textTypeOf keeps a charset that a reader needs to know. Unicode arrives as UTF-8.
-func textTypeOf(contentType string) string {
-	_, params, _ := mime.ParseMediaType(contentType) // what does not parse has no charset
-	charset := strings.ToLower(params["charset"])
-	if charset == "" || charset == "unicode" || strings.HasPrefix(charset, "utf") {
-		return textType
-	}
-	return mime.FormatMediaType(textType, map[string]string{"charset": charset})
 }
 
 // CheckSignature refuses a body that starts like a compressed or binary file.
@@ -110,7 +117,7 @@ func (m Media) checkContent(body []byte) error {
 	}
 	head := body[:min(len(body), sniffed)]
 	switch {
-	case isWide(head):
+	case isWide(head), m.wide && (bytes.IndexByte(body, 0) >= 0 || !utf8.Valid(body)):
 		return problem.New(problem.UnsupportedEncoding, "the body looks like UTF-16 without a byte order mark, or UTF-32; save it as UTF-8")
 	case m.lines && m.lineType != jsonType:
 		return nil

@@ -47,7 +47,7 @@ func ParsePointer(text string) (*Pointer, error) {
 // before it. Of two members with one name the first counts. The result lives
 // until the next call, and no longer than the document.
 func (p *Pointer) Find(document []byte) []byte {
-	text := bytes.TrimPrefix(document, []byte("\xef\xbb\xbf"))
+	text := bytes.TrimPrefix(document, byteOrderMark)
 	i := skipSpace(text, 0)
 	for depth, s := range p.steps {
 		if i = p.enter(text, i, s, min(depth+1, MaxDepth)); i < 0 {

@@ -12,6 +12,8 @@ import (
 	"github.com/keelmq/keelmq/internal/problem"
 )
 
+var byteOrderMark = []byte("\xef\xbb\xbf")
+
 type form int
 
 const (
@@ -109,6 +111,7 @@ func (m Messages) walk(yield func([]byte) bool) int {
 		return walkObjects(m.text, yield)
 	}
 	for line := range bytes.Lines(m.text) {
+		line = bytes.TrimPrefix(line, byteOrderMark) // where files were joined
 		if skipSpace(line, 0) == len(line) {
 			continue
 		}

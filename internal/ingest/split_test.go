@@ -41,6 +41,8 @@ func TestEachFormGivesItsMessages(t *testing.T) {
 		{"", "{}\n{\"cut\":", `{}|{"cut":`, jsonType + "|" + textType},
 		{"application/jsonl", "{}\r# note\r\r12\r", "{}|# note|12", jsonType + "|" + textType + "|" + jsonType},
 		{"", "\x1b[31m\xdcber\n", "\x1b[31m\xdcber", textType},
+		{"", "{}\r\n\ufeff\r\n\ufeff{\"a\":\"\ufeff\"}", "{}|{\"a\":\"\ufeff\"}", jsonType},
+		{"text/plain; charset=utf-16", "é, in UTF-8 after all", "é, in UTF-8 after all", textType},
 		{"", "[]", "", ""},
 	} {
 		bodies, m, err := split(c.text, c.media)
@@ -61,6 +63,7 @@ func TestWhatCannotBeSplitIsRefusedByName(t *testing.T) {
 		{textType, "\x1f\x8b\x08", "Content-Encoding: gzip"},
 		{"", "\x28\xb5\x2f\xfd", "Content-Encoding: zstd"},
 		{"", "a\x00b\x00\n\x00", "UTF-16"},
+		{"text/plain; charset=UTF-16LE", "\x2d\x4e\x0a\x4e\n\x00\x87\x65", "UTF-16"},
 		{"", strings.Repeat("[", 1<<20), "1000 levels"},
 		{"", strings.Repeat(`{"a":`, 1<<20), "1000 levels"},
 	} {
@@ -93,7 +96,7 @@ func standardSplit(text string) (bodies []string) {
 		text = strings.ReplaceAll(text, "\r", "\n")
 	}
 	for line := range strings.SplitSeq(text, "\n") {
-		if strings.Trim(line, " \t\r") != "" {
+		if line = strings.TrimPrefix(line, "\ufeff"); strings.Trim(line, " \t\r") != "" {
 			bodies = append(bodies, strings.TrimSuffix(line, "\r"))
 		}
 	}
