@@ -44,6 +44,10 @@ type share struct {
 	held   int64 // what counts in used; under the budget's mutex
 	waited time.Duration
 
+	// decoding is what a body that has arrived needs for a moment beside its
+	// output. It is charged, but does not make a small body a large one.
+	decoding int64
+
 	advanced atomic.Int64 // when it last gained smallBody bytes, by clock(); 0 while it waits for memory
 	evicted  atomic.Bool
 }
@@ -89,7 +93,7 @@ func (b *budget) grow(s *share, total int64) error {
 // tryGrow returns nil if s may hold total bytes, and else what to wait on.
 func (b *budget) tryGrow(s *share, total int64) <-chan struct{} {
 	bound := b.size
-	if total <= smallBody {
+	if total-s.decoding <= smallBody {
 		bound += smallReserve
 	}
 	b.mu.Lock()

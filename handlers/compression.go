@@ -93,7 +93,9 @@ type inflation struct {
 // inflate replaces the upload's body with what it decodes to.
 func (u *upload) inflate(how compression, limit bodyLimit) ([]byte, error) {
 	in := inflation{upload: u, source: u.buffer.bytes, limit: int(limit.size), out: &buffer{}}
+	u.share.decoding = int64(min(cap(in.source), smallBody) + decoderMemory)
 	err := how.decode(&in)
+	u.share.decoding = 0
 	u.buffer.release()
 	u.buffer, u.charged = in.out, cap(in.out.bytes)
 	u.budget.shrink(&u.share, int64(u.charged))

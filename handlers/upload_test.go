@@ -137,3 +137,17 @@ func (n *node) wantReaderDropped(path string) {
 		t.Errorf("the rest of the reply ended with %v, not as cut short", err)
 	}
 }
+
+func TestASmallCompressedBodyPassesAFullBudget(t *testing.T) {
+	n := start(t, withBudget(mib, 20*time.Millisecond))
+	var stored, finisher share
+	must(t, n.api.budget.grow(&stored, mib))
+	must(t, n.api.budget.grow(&finisher, mib))
+	defer n.api.budget.release(&stored)
+	defer n.api.budget.release(&finisher)
+	for _, c := range compressors(t) {
+		encoding := "Content-Encoding: " + c.encoding
+		n.do(postIngest, c.compress("one\ntwo"), encoding).wantIngested(2, false)
+		n.do(postMessage, c.compress(strings.Repeat("x", mib)), encoding).wantProblem(http.StatusServiceUnavailable, problem.BrokerBusy)
+	}
+}
