@@ -20,6 +20,7 @@ import (
 	"github.com/keelmq/keelmq/internal/broker"
 	"github.com/keelmq/keelmq/internal/cli"
 	"github.com/keelmq/keelmq/internal/config"
+	"github.com/keelmq/keelmq/internal/gcpace"
 	"github.com/keelmq/keelmq/web"
 )
 
@@ -59,6 +60,9 @@ func serve(ctx context.Context, cfg config.Config, log zerolog.Logger) error {
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", cfg.Addr)
 	if err != nil {
 		return fmt.Errorf("%w; choose another address with KEELMQ_ADDR", err)
+	}
+	if os.Getenv("GOGC") == "" {
+		go gcpace.Run(ctx)
 	}
 	gate := handlers.NewGate()
 	server := handlers.NewServer(gate, log)

@@ -41,7 +41,8 @@ func (im *image) Code(c *wire.Codec) {
 }
 
 func (im *image) encode() []byte {
-	b := binary.LittleEndian.AppendUint32([]byte(imageMagic), commitlog.Version)
+	b := append(make([]byte, 0, len(im.state)+64<<10), imageMagic...)
+	b = binary.LittleEndian.AppendUint32(b, commitlog.Version)
 	b = wire.Append(append(b, 0, 0, 0, 0), im)
 	binary.LittleEndian.PutUint32(b[12:], crc32.Checksum(b[imagePrefixSize:], castagnoli))
 	return b

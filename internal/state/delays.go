@@ -91,7 +91,11 @@ func (ds *Delays) add(d Delay) {
 	case len(ds.chunks) == 0:
 		ds.chunks, ds.byTopic = [][]Delay{{d}}, map[uint32]int{}
 	case len(ds.chunks[c]) < delayChunk:
-		ds.chunks[c] = slices.Insert(ds.chunks[c], i, d)
+		chunk := ds.chunks[c]
+		if len(chunk) == cap(chunk) { // by a little, where append would double it
+			chunk = append(make([]Delay, 0, min(len(chunk)+delayChunk/8, delayChunk)), chunk...)
+		}
+		ds.chunks[c] = slices.Insert(chunk, i, d)
 	case i == delayChunk && c == len(ds.chunks)-1: // the usual order, which leaves chunks full
 		ds.chunks = append(ds.chunks, []Delay{d})
 	default:

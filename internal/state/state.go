@@ -49,7 +49,10 @@ func (s *State) Code(c *wire.Codec) {
 }
 
 // Encode returns a snapshot, and the store time of its last record.
-func (s *State) Encode() ([]byte, int64) { return wire.Append(nil, s), s.Time }
+func (s *State) Encode() ([]byte, int64) {
+	const usualDelay = 16 // so that a million do not grow the buffer step by step
+	return wire.Append(make([]byte, 0, 4096+usualDelay*s.Delays.Len()), s), s.Time
+}
 
 // Decode replaces the state with a snapshot.
 func (s *State) Decode(data []byte) error {
