@@ -30,6 +30,7 @@ func lines(n int) []byte { return bytes.Repeat(append(bytes.Clone(message), '\n'
 type broker struct {
 	*server
 	headers string // what each request needs
+	groups  int    // how many the benchmark has made
 }
 
 // startBroker starts KeelMQ with its defaults, but for settings such as "RETENTION=1h".

@@ -5,4 +5,6 @@ var scenarios = []scenario{
 	{"wake-up", wakeUp},
 	{"look-ups", lookUps},
 	{"delays", delays},
+	{"keeping-up", keepingUp},
+	{"backlog", backlog},
 }

@@ -1,0 +1,89 @@
+package main
+
+import (
+	"bytes"
+	"fmt"
+)
+
+// working is a worker that receives 100 messages and acks them, until there are none.
+func (b *broker) working(topic, group string) worker {
+	path := "/v1/topics/" + topic + "/groups/" + group
+	return func() (step, func()) {
+		c := b.connect()
+		var ack []byte
+		return func() int {
+			page, n := c.do("POST", path+"/receive?limit=100", "", nil), 0
+			for ack = append(ack[:0], `{"receipts":[`...); ; n++ {
+				const field = `"receipt":`
+				at := bytes.Index(page, []byte(field))
+				if at < 0 {
+					break
+				}
+				page = page[at+len(field):]
+				ack = append(append(ack, page[:bytes.IndexByte(page[1:], '"')+2]...), ',')
+			}
+			if n == 0 {
+				return 0
+			}
+			ack = append(ack[:len(ack)-1], "]}"...)
+			if reply := c.do("POST", path+"/ack", jsonType, ack); !bytes.Contains(reply, []byte(`"stale":[]`)) {
+				b.lab.fail(fmt.Errorf("an ack got %s", reply))
+			}
+			return n
+		}, c.close
+	}
+}
+
+// drain runs workers in a new group, and checks that it has acked what they counted.
+func (b *broker) drain(topic string, workers int) sample {
+	b.groups++
+	group := fmt.Sprint("g", b.groups)
+	b.call("PUT", "/v1/topics/"+topic+"/groups/"+group, "", nil)
+	s := run(workers, b.working(topic, group))
+	var state struct{ Ready int }
+	b.call("GET", "/v1/topics/"+topic+"/groups/"+group, "", &state)
+	b.lab.verify("acks", b.stored(topic)-state.Ready, s.count)
+	return s
+}
+
+// batchBody is a request to the batch route with 100 messages.
+func batchBody() []byte {
+	one := fmt.Appendf(nil, `{"body":%q},`, message)
+	return fmt.Appendf(nil, `{"messages":[%s]}`, bytes.TrimSuffix(bytes.Repeat(one, 100), []byte(",")))
+}
+
+// keepingUp compares a group's workers with the publishers of batches.
+func keepingUp(l *lab) {
+	b := l.startBroker()
+	b.fill("backlog", 1_000_000)
+	s := alternate(
+		func() sample { return b.drain("backlog", 16) },
+		func() sample { return run(16, b.posting("/v1/topics/t/batch", jsonType, batchBody(), 100)) },
+	)
+	l.verify("batches", b.stored("t"), total(s[1]))
+	row("receive and ack by 100, 16 connections", rate, s[0], "`batch` of 100", s[1], atLeast(1))
+}
+
+// backlog compares the first 10,000 messages of a long backlog with all of a short one.
+func backlog(l *lab) {
+	b := l.startBroker()
+	b.fillKeyed("long", 10_000_000)
+	b.fillKeyed("short", 10_000)
+	first10k := func(topic string) func() sample {
+		return func() sample {
+			b.groups++
+			work, left := b.working(topic, fmt.Sprint("g", b.groups)), 100
+			return run(1, func() (step, func()) {
+				next, done := work()
+				return func() int {
+					if left--; left < 0 {
+						return 0
+					}
+					return next()
+				}, done
+			})
+		}
+	}
+	s := alternate(first10k("long"), first10k("short"))
+	row("receive and ack by 100 with a backlog of 10 million, p50", p50, s[0], "of 10,000", s[1], atMost(1.2))
+}
