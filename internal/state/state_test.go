@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/keelmq/keelmq/internal/groups"
 	"github.com/keelmq/keelmq/internal/problem"
 	"github.com/keelmq/keelmq/store"
 )
@@ -15,6 +16,25 @@ var goldenChanges = map[string]Change{
 	"\x02\xe8\x07" + "\x07":             &DeleteTopic{ID: 7},
 	"\x03\xe8\x07" + "\x01\x07\x01\x02": &Trim{Cuts: []Cut{{Topic: 7, Queue: 1, First: 2}}},
 	"\x04\xe8\x07" + "\x14\x05":         &DropDelay{DelayID{DeliverAt: 20, Original: 5}},
+
+	"\x05\xe8\x07" + goldenRef + "\x01s" + "\x00\x00\x00\x00\x00\x00\x00\x00": &PutGroup{GroupRef: ref, Secret: "s"},
+	"\x05\xe8\x07" + goldenRef + "\x01s" + "\x01\x01\x01\x02\x01\x03\x01\x04\x01\x05\x01\x01\x01\x00\x01\x01\x01a": &PutGroup{GroupRef: ref, Secret: "s", Change: groups.Change{
+		Latest: new(true), Lease: new(time.Duration(2)), MaxAttempts: new(3), BackoffMin: new(time.Duration(4)), BackoffMax: new(time.Duration(5)),
+		Ordered: new(true), Paused: new(false), Tags: &[]string{"a"},
+	}},
+	"\x06\xe8\x07" + goldenRef: &DeleteGroup{ref},
+	"\x07\xe8\x07" + goldenRef + "\x01" + goldenPlace + "\x01w\x09" + "\x01\x04\x02" + "\x01\x06": &Deliver{GroupRef: ref, Op: groups.Deliver{
+		Places: []groups.Place{groups.At(1, 2)}, Worker: "w", Lease: 9, Skipped: []groups.Run{{First: 4, Count: 2}}, Damaged: []groups.Place{6},
+	}},
+	"\x08\xe8\x07" + goldenRef + "\x01\x00\x00\x00": &Settle{GroupRef: ref, Op: groups.Settle{Verdict: groups.Ack}},
+	"\x08\xe8\x07" + goldenRef + "\x03\x00\x00\x00": &Settle{GroupRef: ref, Op: groups.Settle{Verdict: groups.Kill}},
+	"\x08\xe8\x07" + goldenRef + "\x04\x00\x00\x00": &Settle{GroupRef: ref, Op: groups.Settle{Verdict: groups.Extend}},
+	"\x08\xe8\x07" + goldenRef + "\x02" + "\x01\x04\x05\x06" + "\x01\x09\x01r": &Settle{GroupRef: ref, Op: groups.Settle{
+		Verdict: groups.Nack, Receipts: []groups.Receipt{{Place: 4, Delivery: groups.Delivery{Term: 5, Index: 6}}}, Period: new(time.Duration(9)), Reason: "r",
+	}},
+	"\x09\xe8\x07" + goldenRef + "\x02\x04\x05":       &Bury{GroupRef: ref, Op: groups.Bury{Places: []groups.Place{4, 5}}},
+	"\x0a\xe8\x07" + goldenRef + "\x01\x01\x04\x01r":  &Exhume{GroupRef: ref, Op: groups.Exhume{Redrive: true, Places: []groups.Place{4}, ReasonContains: "r"}},
+	"\x0b\xe8\x07" + goldenRef + "\x01" + goldenPlace: &Seek{GroupRef: ref, Op: groups.Seek{To: []groups.Place{groups.At(1, 2)}}},
 }
 
 const goldenState = "\x0a\x07" + // time, last topic id
@@ -23,6 +43,7 @@ const goldenState = "\x0a\x07" + // time, last topic id
 	"\x00\x00\x00\x00\x00" + // retention, dedup window, header and pointer, kept headers
 	"\x02" + "\x00\x00\x00" + "\x00\x03\x00" + // queues: first, end, lost
 	"\x01\x04\x00" + // terms
+	"\x00" + // groups
 	"\x02" + "\x14\x05\x64\x1e\x07" + "\x03\x06\x64\x1e\x07" // delays: step in time, original, position, size, topic
 
 func TestChangeGoldenBytes(t *testing.T) {
@@ -64,6 +85,7 @@ func TestRecordsGiveTheGoldenStateAndARejectedOneChangesNothing(t *testing.T) {
 	if data, _ := s.Encode(); string(data) != goldenState {
 		t.Fatalf("encoded as %q", data)
 	}
+	s.Topic("t").Groups = map[string]*groups.Group{} // a decoded map is never nil
 	decoded := New()
 	if err := decoded.Decode([]byte(goldenState)); err != nil || !reflect.DeepEqual(decoded, s) {
 		t.Fatalf("decoded as %+v, %v", decoded, err)
@@ -77,11 +99,11 @@ func FuzzDecodeChange(f *testing.F) {
 	f.Add([]byte{99, 0})
 	f.Fuzz(func(t *testing.T, payload []byte) {
 		s := New()
-		if err := s.Decode([]byte(goldenState)); err != nil {
+		if err := s.Decode([]byte(goldenGroupState)); err != nil {
 			t.Fatal(err)
 		}
 		if s.Apply(&store.Record{Change: payload}) != nil {
-			expectState(t, s, goldenState)
+			expectState(t, s, goldenGroupState)
 		}
 		expectRoundTrip(t, s)
 	})
@@ -90,6 +112,7 @@ func FuzzDecodeChange(f *testing.F) {
 func FuzzDecodeState(f *testing.F) {
 	f.Add([]byte(goldenState))
 	f.Add([]byte(goldenState[:12]))
+	f.Add([]byte(goldenGroupState))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		s := New()
 		if s.Decode(data) != nil {
