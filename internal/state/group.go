@@ -56,7 +56,7 @@ func (p *PutGroup) Code(c *wire.Codec) {
 }
 
 func (p *PutGroup) apply(s *State) error {
-	t, g, err := s.Group(p.GroupRef)
+	t, g, err := s.Group(GroupRef{Topic: p.Topic, Name: p.Name}) // whichever has the name by now
 	switch {
 	case t == nil:
 		return err
