@@ -33,6 +33,8 @@ tags:
     description: Store messages.
   - name: read
     description: Read messages. Reading consumes nothing and keeps no state on the broker.
+  - name: groups
+    description: Share a topic's messages among workers. Each group gets every message at least once.
   - name: operate
     description: The store's state, and probes.
 
@@ -543,6 +545,392 @@ paths:
         "416": { $ref: "#/components/responses/OffsetOverflow" }
         "500": { $ref: "#/components/responses/InternalError" }
 
+  /v1/groups:
+    get:
+      operationId: listGroups
+      tags: [groups]
+      summary: List groups
+      description: Groups come in order of topic and name. A page also ends before it would pass 16,384 queues.
+      parameters:
+        - $ref: "#/components/parameters/Limit"
+        - $ref: "#/components/parameters/Cursor"
+      responses:
+        "200":
+          description: A page of groups.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/GroupList" }
+              examples:
+                typical: { $ref: "#/components/examples/GroupList" }
+        "400": { $ref: "#/components/responses/BadRequest" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "500": { $ref: "#/components/responses/InternalError" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+
+  /v1/topics/{topic}/groups/{group}:
+    parameters:
+      - $ref: "#/components/parameters/TopicName"
+      - $ref: "#/components/parameters/GroupName"
+    put:
+      operationId: putGroup
+      tags: [groups]
+      summary: Create or change a group
+      description: Creates the group on a topic that exists, or changes the fields given. The reply waits for the flush.
+      requestBody:
+        content:
+          application/json:
+            schema: { $ref: "#/components/schemas/GroupSettings" }
+            example: { lease: 1m, max_attempts: 5, ordered: true }
+      responses:
+        "200":
+          description: The group as it is now.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Group" }
+              examples:
+                typical: { $ref: "#/components/examples/Group" }
+        "400": { $ref: "#/components/responses/BadRequest" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        "408": { $ref: "#/components/responses/RequestTimeout" }
+        "409": { $ref: "#/components/responses/Conflict" }
+        "413": { $ref: "#/components/responses/TooLarge" }
+        "415": { $ref: "#/components/responses/UnsupportedEncoding" }
+        "500": { $ref: "#/components/responses/InternalError" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+    get:
+      operationId: getGroup
+      tags: [groups]
+      summary: Get a group
+      description: The group's settings and its lag.
+      responses:
+        "200":
+          description: The group.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Group" }
+              examples:
+                typical: { $ref: "#/components/examples/Group" }
+        "400": { $ref: "#/components/responses/BadRequest" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        "500": { $ref: "#/components/responses/InternalError" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+    delete:
+      operationId: deleteGroup
+      tags: [groups]
+      summary: Delete a group
+      description: Its progress and dead letters go, and the topic's messages stay. Waiting workers get a 404, and a later receive makes the group anew.
+      responses:
+        "204":
+          description: The group is gone, durably.
+        "400": { $ref: "#/components/responses/BadRequest" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        "408": { $ref: "#/components/responses/RequestTimeout" }
+        "500": { $ref: "#/components/responses/InternalError" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+
+  /v1/topics/{topic}/groups/{group}/receive:
+    parameters:
+      - $ref: "#/components/parameters/TopicName"
+      - $ref: "#/components/parameters/GroupName"
+    post:
+      operationId: receive
+      tags: [groups]
+      summary: Receive messages under a lease
+      description: |
+        Hands out messages that no other worker of the group holds. Each comes again unless it is acked before `lease_until`.
+        The first receive creates the group. With `wait` and `KEELMQ_AUTO_CREATE`, a topic that does not exist yet is awaited.
+        An error with the outcome `unknown` may have applied the acks; sending them again is safe.
+      parameters:
+        - name: limit
+          in: query
+          description: The most messages to take.
+          schema: { type: integer, minimum: 1, maximum: 1000, default: 1 }
+        - $ref: "#/components/parameters/MaxBytes"
+        - name: wait
+          in: query
+          description: How long to hold an empty answer, at most `60s`.
+          schema: { type: string }
+        - name: lease
+          in: query
+          description: How long the worker holds the messages, from `1ms` to `12h`. The default is the group's.
+          schema: { type: string }
+        - name: worker
+          in: query
+          description: A name for `deliveries` to show, of at most 127 bytes.
+          schema: { type: string, maxLength: 127 }
+      requestBody:
+        content:
+          application/json:
+            schema: { $ref: "#/components/schemas/Receive" }
+            example: { ack: [AAAAAAAAABEBAAAAAAAAKg] }
+      responses:
+        "200":
+          description: The messages, or none if there were none within the wait.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Received" }
+              examples:
+                typical: { $ref: "#/components/examples/Received" }
+        "400": { $ref: "#/components/responses/BadRequest" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        "408": { $ref: "#/components/responses/RequestTimeout" }
+        "409": { $ref: "#/components/responses/Conflict" }
+        "413": { $ref: "#/components/responses/TooLarge" }
+        "415": { $ref: "#/components/responses/UnsupportedEncoding" }
+        "500": { $ref: "#/components/responses/InternalError" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+
+  /v1/topics/{topic}/groups/{group}/ack:
+    parameters:
+      - $ref: "#/components/parameters/TopicName"
+      - $ref: "#/components/parameters/GroupName"
+    post:
+      operationId: ack
+      tags: [groups]
+      summary: Finish messages
+      description: As durable as a publish. A receipt holds until its message is delivered again, and a repeat counts as applied.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: { $ref: "#/components/schemas/Ack" }
+            example: { receipts: [AAAAAAAAABEBAAAAAAAAKg] }
+      responses:
+        "200":
+          description: What became of the receipts.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Settled" }
+              example: { applied: 1, stale: [] }
+        "400": { $ref: "#/components/responses/BadRequest" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        "408": { $ref: "#/components/responses/RequestTimeout" }
+        "413": { $ref: "#/components/responses/TooLarge" }
+        "415": { $ref: "#/components/responses/UnsupportedEncoding" }
+        "500": { $ref: "#/components/responses/InternalError" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+
+  /v1/topics/{topic}/groups/{group}/nack:
+    parameters:
+      - $ref: "#/components/parameters/TopicName"
+      - $ref: "#/components/parameters/GroupName"
+    post:
+      operationId: nack
+      tags: [groups]
+      summary: Give messages back
+      description: Each comes again after its backoff, or is dead if this was its last attempt. A stale receipt never touches another worker's lease.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: { $ref: "#/components/schemas/Nack" }
+            example: { receipts: [AAAAAAAAABEBAAAAAAAAKg], delay: 10s, reason: the card was declined }
+      responses:
+        "200":
+          description: What became of the receipts.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Settled" }
+              example: { applied: 1, stale: [] }
+        "400": { $ref: "#/components/responses/BadRequest" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        "408": { $ref: "#/components/responses/RequestTimeout" }
+        "413": { $ref: "#/components/responses/TooLarge" }
+        "415": { $ref: "#/components/responses/UnsupportedEncoding" }
+        "500": { $ref: "#/components/responses/InternalError" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+
+  /v1/topics/{topic}/groups/{group}/extend:
+    parameters:
+      - $ref: "#/components/parameters/TopicName"
+      - $ref: "#/components/parameters/GroupName"
+    post:
+      operationId: extend
+      tags: [groups]
+      summary: Keep messages for longer
+      description: Each lease then ends `lease` from now, and its receipt stays the same.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: { $ref: "#/components/schemas/Extend" }
+            example: { receipts: [AAAAAAAAABEBAAAAAAAAKg], lease: 5m }
+      responses:
+        "200":
+          description: What became of the receipts.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Settled" }
+              example: { applied: 1, stale: [] }
+        "400": { $ref: "#/components/responses/BadRequest" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        "408": { $ref: "#/components/responses/RequestTimeout" }
+        "413": { $ref: "#/components/responses/TooLarge" }
+        "415": { $ref: "#/components/responses/UnsupportedEncoding" }
+        "500": { $ref: "#/components/responses/InternalError" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+
+  /v1/topics/{topic}/groups/{group}/dead:
+    parameters:
+      - $ref: "#/components/parameters/TopicName"
+      - $ref: "#/components/parameters/GroupName"
+    get:
+      operationId: listDead
+      tags: [groups]
+      summary: List dead letters
+      description: They come in order of queue and offset. One that cannot be read has only its place and its reason.
+      parameters:
+        - $ref: "#/components/parameters/Limit"
+        - $ref: "#/components/parameters/Cursor"
+        - $ref: "#/components/parameters/MaxBytes"
+        - name: reason_contains
+          in: query
+          description: Only those whose reason has this text, in the same case.
+          schema: { type: string }
+      responses:
+        "200":
+          description: A page of dead letters.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/DeadList" }
+              examples:
+                typical: { $ref: "#/components/examples/DeadList" }
+        "400": { $ref: "#/components/responses/BadRequest" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        "500": { $ref: "#/components/responses/InternalError" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+
+  /v1/topics/{topic}/groups/{group}/redrive:
+    parameters:
+      - $ref: "#/components/parameters/TopicName"
+      - $ref: "#/components/parameters/GroupName"
+    post:
+      operationId: redrive
+      tags: [groups]
+      summary: Deliver dead letters again
+      description: They get all their attempts again, in this group only.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: { $ref: "#/components/schemas/DeadSelection" }
+            example: { reason_contains: declined }
+      responses:
+        "200":
+          description: How many were taken, or would be.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Count" }
+              example: { count: 3 }
+        "400": { $ref: "#/components/responses/BadRequest" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        "408": { $ref: "#/components/responses/RequestTimeout" }
+        "413": { $ref: "#/components/responses/TooLarge" }
+        "415": { $ref: "#/components/responses/UnsupportedEncoding" }
+        "500": { $ref: "#/components/responses/InternalError" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+
+  /v1/topics/{topic}/groups/{group}/discard:
+    parameters:
+      - $ref: "#/components/parameters/TopicName"
+      - $ref: "#/components/parameters/GroupName"
+    post:
+      operationId: discard
+      tags: [groups]
+      summary: Give dead letters up
+      description: They leave this group's list for good. The topic keeps the messages.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: { $ref: "#/components/schemas/DeadSelection" }
+            example: { messages: [{ queue: 0, offset: 17 }] }
+      responses:
+        "200":
+          description: How many were taken, or would be.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Count" }
+              example: { count: 3 }
+        "400": { $ref: "#/components/responses/BadRequest" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        "408": { $ref: "#/components/responses/RequestTimeout" }
+        "413": { $ref: "#/components/responses/TooLarge" }
+        "415": { $ref: "#/components/responses/UnsupportedEncoding" }
+        "500": { $ref: "#/components/responses/InternalError" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+
+  /v1/topics/{topic}/groups/{group}/seek:
+    parameters:
+      - $ref: "#/components/parameters/TopicName"
+      - $ref: "#/components/parameters/GroupName"
+    post:
+      operationId: seek
+      tags: [groups]
+      summary: Move a group
+      description: Works while workers run. It voids all receipts of the group and resets its attempts. Dead letters stay dead.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: { $ref: "#/components/schemas/Seek" }
+            example: { to: earliest, dry_run: true }
+      responses:
+        "200":
+          description: Where the group stood, and where it stands or would stand.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Sought" }
+              example: { queues: [{ queue: 0, old_offset: 17, new_offset: 0 }] }
+        "400": { $ref: "#/components/responses/BadRequest" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        "408": { $ref: "#/components/responses/RequestTimeout" }
+        "410": { $ref: "#/components/responses/Gone" }
+        "413": { $ref: "#/components/responses/TooLarge" }
+        "415": { $ref: "#/components/responses/UnsupportedEncoding" }
+        "416": { $ref: "#/components/responses/OffsetOverflow" }
+        "500": { $ref: "#/components/responses/InternalError" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+
+  /v1/topics/{topic}/messages/{offset}/deliveries:
+    parameters:
+      - $ref: "#/components/parameters/TopicName"
+      - $ref: "#/components/parameters/MessageOffset"
+    get:
+      operationId: listDeliveries
+      tags: [groups]
+      summary: Tell what became of a message
+      description: Its state in each group of the topic, in order of name.
+      parameters:
+        - $ref: "#/components/parameters/ReadQueue"
+        - $ref: "#/components/parameters/Limit"
+        - $ref: "#/components/parameters/Cursor"
+      responses:
+        "200":
+          description: A page of deliveries.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/DeliveryList" }
+              example: { deliveries: [{ group: billing, state: acked, attempts: 0 }] }
+        "400": { $ref: "#/components/responses/BadRequest" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        "410": { $ref: "#/components/responses/Gone" }
+        "416": { $ref: "#/components/responses/OffsetOverflow" }
+        "500": { $ref: "#/components/responses/InternalError" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+
   /v1/store:
     get:
       operationId: getStore
@@ -666,6 +1054,18 @@ components:
       description: 1 to 127 of `A-Z a-z 0-9 . _ -`, starting with a letter or digit.
       schema: { type: string, pattern: "^[A-Za-z0-9][A-Za-z0-9._-]{0,126}$" }
       example: orders
+    GroupName:
+      name: group
+      in: path
+      required: true
+      description: 1 to 127 of `A-Z a-z 0-9 . _ -`, starting with a letter or digit.
+      schema: { type: string, pattern: "^[A-Za-z0-9][A-Za-z0-9._-]{0,126}$" }
+      example: billing
+    Cursor:
+      name: cursor
+      in: query
+      description: The `next_cursor` of the page before.
+      schema: { type: string }
     MessageOffset:
       name: offset
       in: path
@@ -1017,6 +1417,343 @@ components:
         next_cursor:
           type: string
           description: Absent only if nothing is left unsearched.
+    GroupSettings:
+      type: object
+      description: The settings to change. The others stay as they are.
+      additionalProperties: false
+      properties:
+        start:
+          type: string
+          description: Where a new group begins, `earliest` (the default) or `latest`. To move one that exists, seek.
+        lease:
+          type: string
+          description: How long a worker holds a message, from `1ms` to `12h`. The default is `30s`.
+        max_attempts:
+          type: integer
+          description: The deliveries after which a message is dead, from 1 to 1,000,000. The default is 16.
+        backoff_min:
+          type: string
+          description: The pause after the first nack, which doubles with each attempt. The default is `1s`.
+        backoff_max:
+          type: string
+          description: The longest such pause, at most `7d`. The default is `10m`.
+        ordered:
+          type: boolean
+          description: Whether the messages of a key go out one at a time, in order.
+        tags:
+          type: array
+          items: { type: string }
+          description: If there are any, the group gets only messages with one of these tags.
+        paused:
+          type: boolean
+          description: A paused group hands nothing out, and still takes acks.
+    Group:
+      type: object
+      description: A group's `GroupSettings` and its lag.
+      required: [topic, name, created_at, start, lease, max_attempts, backoff_min, backoff_max, ordered, tags, paused, ready, leased, retrying, dead, expired, oldest_age_seconds, expiring_soon, queues]
+      properties:
+        topic: { type: string }
+        name: { type: string }
+        created_at: { type: string, format: date-time }
+        start: { type: string }
+        lease: { type: string }
+        max_attempts: { type: integer }
+        backoff_min: { type: string }
+        backoff_max: { type: string }
+        ordered: { type: boolean }
+        tags: { type: array, items: { type: string } }
+        paused: { type: boolean }
+        ready:
+          type: integer
+          format: int64
+          description: Messages that wait for a worker. With `tags`, it includes those that no receive has looked at yet.
+        leased:
+          type: integer
+          format: int64
+          description: Messages that a worker holds.
+        retrying:
+          type: integer
+          format: int64
+          description: Messages that wait out a backoff.
+        dead:
+          type: integer
+          format: int64
+          description: Dead letters.
+        expired:
+          type: integer
+          format: int64
+          description: Messages that retention took before the group had finished them.
+        oldest_age_seconds:
+          type: number
+          format: double
+          description: The age of the oldest unfinished message, dead ones aside, or 0.
+        next_expiry_at:
+          type: string
+          format: date-time
+          description: When retention first takes an unfinished or dead message. Absent if there is none.
+        expiring_soon:
+          type: boolean
+          description: Whether that is within a tenth of the retention.
+        limited:
+          type: string
+          description: Present while a cap keeps new messages back. It is `unsettled`, `dead` or `waiting`.
+        queues:
+          type: array
+          items: { $ref: "#/components/schemas/GroupQueue" }
+    GroupQueue:
+      type: object
+      description: A group's progress in one queue.
+      required: [queue, offset, end_offset]
+      properties:
+        queue: { type: integer }
+        offset:
+          type: integer
+          format: int64
+          description: The first offset that is neither finished nor dead.
+        end_offset:
+          type: integer
+          format: int64
+          description: The offset after the last message that can be read.
+    GroupList:
+      type: object
+      description: A page of groups.
+      required: [groups]
+      properties:
+        groups:
+          type: array
+          items: { $ref: "#/components/schemas/Group" }
+        next_cursor:
+          type: string
+          description: Present while there is more.
+    Receive:
+      type: object
+      description: What to do before receiving.
+      additionalProperties: false
+      properties:
+        ack:
+          type: array
+          maxItems: 1000
+          items: { type: string, maxLength: 1024 }
+          description: Receipts to ack first.
+    Received:
+      type: object
+      description: Messages under a lease.
+      required: [messages, stale]
+      properties:
+        messages:
+          type: array
+          items: { $ref: "#/components/schemas/LeasedMessage" }
+        stale:
+          type: array
+          items: { type: string }
+          description: The receipts that changed nothing, because they are outdated or not of this group.
+        limited:
+          type: string
+          description: Present while a cap keeps new messages back. It is `unsettled`, `dead` or `waiting`.
+    LeasedMessage:
+      type: object
+      description: A `Message` that a worker holds.
+      required: [topic, queue, offset, key, tag, headers, content_type, stored_at, encoding, body, receipt, attempt, lease_until]
+      properties:
+        topic: { type: string }
+        queue: { type: integer }
+        offset: { type: integer, format: int64 }
+        key: { type: string }
+        tag: { type: string }
+        headers: { type: object, additionalProperties: { type: string } }
+        content_type: { type: string }
+        stored_at: { type: string, format: date-time }
+        encoding: { type: string }
+        body: { type: string }
+        receipt:
+          type: string
+          description: Names this delivery in an ack, a nack or an extension.
+        attempt:
+          type: integer
+          description: The number of this delivery, from 1.
+        lease_until:
+          type: string
+          format: date-time
+          description: When the message may go to another worker.
+    Ack:
+      type: object
+      description: The messages that are done.
+      additionalProperties: false
+      required: [receipts]
+      properties:
+        receipts: { type: array, maxItems: 1000, items: { type: string, maxLength: 1024 } }
+    Nack:
+      type: object
+      description: The messages that failed.
+      additionalProperties: false
+      required: [receipts]
+      properties:
+        receipts: { type: array, maxItems: 1000, items: { type: string, maxLength: 1024 } }
+        delay:
+          type: string
+          description: The pause before the next attempt, from `0` to `7d`. The default is the group's backoff.
+        reason:
+          type: string
+          description: Why they failed. Its first 512 bytes are kept.
+        dead:
+          type: boolean
+          description: Make them dead at once.
+    Extend:
+      type: object
+      description: The messages that need more time.
+      additionalProperties: false
+      required: [receipts]
+      properties:
+        receipts: { type: array, maxItems: 1000, items: { type: string, maxLength: 1024 } }
+        lease:
+          type: string
+          description: From `1ms` to `12h`. The default is the group's.
+    Settled:
+      type: object
+      description: What became of some receipts.
+      required: [applied, stale]
+      properties:
+        applied:
+          type: integer
+          description: The number of receipts that held.
+        stale:
+          type: array
+          items: { type: string }
+          description: The receipts that changed nothing, because they are outdated or not of this group.
+    DeadMessage:
+      type: object
+      description: A `Message` that a group has set aside.
+      required: [topic, queue, offset, key, tag, headers, content_type, stored_at, encoding, body, attempt, reason, died_at, expires_at]
+      properties:
+        topic: { type: string }
+        queue: { type: integer }
+        offset: { type: integer, format: int64 }
+        key: { type: string }
+        tag: { type: string }
+        headers: { type: object, additionalProperties: { type: string } }
+        content_type: { type: string }
+        stored_at: { type: string, format: date-time }
+        encoding: { type: string }
+        body: { type: string }
+        attempt:
+          type: integer
+          description: The number of its last delivery.
+        reason:
+          type: string
+          description: Why that one failed.
+        died_at: { type: string, format: date-time }
+        expires_at:
+          type: string
+          format: date-time
+          description: When retention takes it.
+    DeadList:
+      type: object
+      description: A page of dead letters.
+      required: [messages]
+      properties:
+        messages:
+          type: array
+          items: { $ref: "#/components/schemas/DeadMessage" }
+        next_cursor:
+          type: string
+          description: Present while there is more.
+    DeadSelection:
+      type: object
+      description: Some dead letters. Give exactly one of `messages`, `reason_contains` and `all`.
+      additionalProperties: false
+      properties:
+        messages:
+          type: array
+          items: { $ref: "#/components/schemas/DeadPlace" }
+          description: At most 1,000. Those that are not dead are not counted.
+        reason_contains:
+          type: string
+          description: Those whose reason has this text, in the same case.
+        all: { type: boolean }
+        dry_run:
+          type: boolean
+          description: Answer, and change nothing.
+    DeadPlace:
+      type: object
+      description: Where a dead letter lies in its topic.
+      additionalProperties: false
+      required: [queue, offset]
+      properties:
+        queue: { type: integer }
+        offset: { type: integer, format: int64 }
+    Count:
+      type: object
+      description: A number of dead letters.
+      required: [count]
+      properties:
+        count: { type: integer }
+    Seek:
+      type: object
+      description: Where to move. Give exactly one of `to`, `time` and `offset`.
+      additionalProperties: false
+      properties:
+        to:
+          type: string
+          description: Either `earliest` or `latest`.
+        time:
+          type: string
+          description: The first message stored at or after this time, which is RFC 3339 or a date.
+        queue:
+          type: integer
+          description: Move in this queue only. Needed with `offset` if the topic has several.
+        offset: { type: integer, format: int64 }
+        dry_run:
+          type: boolean
+          description: Answer, and change nothing.
+    Sought:
+      type: object
+      description: The queues that a seek moved in.
+      required: [queues]
+      properties:
+        queues:
+          type: array
+          items: { $ref: "#/components/schemas/Move" }
+    Move:
+      type: object
+      description: A group's first unfinished offset in a queue, before and after a seek.
+      required: [queue, old_offset, new_offset]
+      properties:
+        queue: { type: integer }
+        old_offset: { type: integer, format: int64 }
+        new_offset: { type: integer, format: int64 }
+    Delivery:
+      type: object
+      description: What became of a message in one group.
+      required: [group, state, attempts]
+      properties:
+        group: { type: string }
+        state:
+          type: string
+          description: One of `ready`, `leased`, `retrying`, `dead`, `acked` and `skipped` (by the group's start, its tags, a seek or a discard).
+        attempts:
+          type: integer
+          description: Its deliveries so far. They are forgotten once it is acked or skipped.
+        worker:
+          type: string
+          description: Who had it last.
+        last_error:
+          type: string
+          description: The reason of its last failure.
+        until:
+          type: string
+          format: date-time
+          description: The end of its lease or backoff, or when it died.
+    DeliveryList:
+      type: object
+      description: A page of deliveries.
+      required: [deliveries]
+      properties:
+        deliveries:
+          type: array
+          items: { $ref: "#/components/schemas/Delivery" }
+        next_cursor:
+          type: string
+          description: Present while there is more.
     Store:
       type: object
       description: A position is a byte address in the commit log. Always flushed <= committed <= wrote.
@@ -1485,6 +2222,85 @@ components:
         first_offset: 0
         flushed_offset: 18
         end_offset: 18
+    Group:
+      value:
+        topic: orders
+        name: billing
+        created_at: "2026-03-01T02:00:00.000Z"
+        start: earliest
+        lease: 1m
+        max_attempts: 5
+        backoff_min: 1s
+        backoff_max: 10m
+        ordered: true
+        tags: []
+        paused: false
+        ready: 0
+        leased: 1
+        retrying: 0
+        dead: 0
+        expired: 0
+        oldest_age_seconds: 1.5
+        next_expiry_at: "2026-03-08T02:10:00.123Z"
+        expiring_soon: false
+        queues: [{ queue: 0, offset: 17, end_offset: 18 }]
+    GroupList:
+      value:
+        groups:
+          - topic: orders
+            name: billing
+            created_at: "2026-03-01T02:00:00.000Z"
+            start: earliest
+            lease: 1m
+            max_attempts: 5
+            backoff_min: 1s
+            backoff_max: 10m
+            ordered: true
+            tags: []
+            paused: false
+            ready: 0
+            leased: 1
+            retrying: 0
+            dead: 0
+            expired: 0
+            oldest_age_seconds: 1.5
+            next_expiry_at: "2026-03-08T02:10:00.123Z"
+            expiring_soon: false
+            queues: [{ queue: 0, offset: 17, end_offset: 18 }]
+    Received:
+      value:
+        messages:
+          - topic: orders
+            queue: 0
+            offset: 17
+            key: o-42
+            tag: ""
+            headers: {}
+            content_type: application/json
+            stored_at: "2026-03-01T02:10:00.123Z"
+            encoding: utf8
+            body: '{"paid":true}'
+            receipt: AAAAAAAAABEBAAAAAAAAKg
+            attempt: 1
+            lease_until: "2026-03-01T02:11:01.000Z"
+        stale: []
+    DeadList:
+      value:
+        messages:
+          - topic: orders
+            queue: 0
+            offset: 17
+            key: o-42
+            tag: ""
+            headers: {}
+            content_type: application/json
+            stored_at: "2026-03-01T02:10:00.123Z"
+            encoding: utf8
+            body: '{"paid":true}'
+            attempt: 5
+            reason: the card was declined
+            died_at: "2026-03-01T02:12:00.000Z"
+            expires_at: "2026-03-08T02:10:00.123Z"
     Store:
       value:
         flush_disk_type: SYNC_FLUSH

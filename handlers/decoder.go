@@ -171,6 +171,25 @@ func (d *decoder) duration() (time.Duration, error) {
 	return duration, nil
 }
 
+func (d *decoder) time() (time.Time, error) {
+	text, err := d.text()
+	if err != nil {
+		return time.Time{}, err
+	}
+	t, err := units.ParseTime(text)
+	if err != nil {
+		return t, d.refuse("must be a time: %s", clip(err.Error()))
+	}
+	return t, nil
+}
+
+func (d *decoder) boolean() (bool, error) {
+	if value := d.skip("true"); value || d.skip("false") {
+		return value, nil
+	}
+	return false, d.mismatch("true or false")
+}
+
 // number consumes what looks like a number, and returns "" if nothing does.
 func (d *decoder) number() string {
 	if !startsNumber(d.peek()) {

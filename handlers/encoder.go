@@ -4,6 +4,7 @@ import (
 	"encoding/base64"
 	"net/http"
 	"strconv"
+	"time"
 	"unicode/utf8"
 
 	"github.com/keelmq/keelmq/internal/broker"
@@ -45,19 +46,50 @@ func (e *encoder) number(prefix string, value uint64) {
 	e.out = strconv.AppendUint(append(e.out, prefix...), value, 10)
 }
 
+func (e *encoder) time(prefix string, t time.Time) {
+	e.raw(prefix)
+	e.out = append(t.UTC().AppendFormat(append(e.out, '"'), timeLayout), '"')
+}
+
+func (e *encoder) texts(prefix string, values []string) {
+	e.raw(prefix)
+	e.raw("[")
+	for i, value := range values {
+		if i > 0 {
+			e.raw(",")
+		}
+		e.text("", value)
+		e.spill()
+	}
+	e.raw("]")
+}
+
 func (e *encoder) messages(prefix, topic string, messages []broker.Message) {
+	e.messagesWith(prefix, topic, messages, func(int) {})
+}
+
+// messagesWith calls more to add fields to each message.
+func (e *encoder) messagesWith(prefix, topic string, messages []broker.Message, more func(i int)) {
 	e.raw(prefix)
 	e.raw("[")
 	for i := 0; i < len(messages) && !e.call.dropped; i++ {
 		if i > 0 {
 			e.raw(",")
 		}
-		e.message(topic, &messages[i])
+		e.openMessage(topic, &messages[i])
+		more(i)
+		e.raw("}")
 	}
 	e.raw("]")
 }
 
 func (e *encoder) message(topic string, m *broker.Message) {
+	e.openMessage(topic, m)
+	e.raw("}")
+}
+
+// openMessage writes all of a message but its closing brace.
+func (e *encoder) openMessage(topic string, m *broker.Message) {
 	e.text(`{"topic":`, topic)
 	if m.DeliverAt.IsZero() {
 		e.out = appendPlace(append(e.out, ','), broker.Place{Queue: m.Queue, Offset: m.Offset})
@@ -84,7 +116,7 @@ func (e *encoder) message(topic string, m *broker.Message) {
 		e.raw(`","encoding":"base64","body":"`)
 		e.body(m.Body, base64.StdEncoding.AppendEncode)
 	}
-	e.raw(`"}`)
+	e.raw(`"`)
 }
 
 func (e *encoder) body(body []byte, encode func(dst, src []byte) []byte) {

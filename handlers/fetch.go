@@ -88,13 +88,21 @@ func (a *api) getMessageBody(c *call) error {
 
 // message returns a page with the one message that the request names.
 func (a *api) message(c *call) (*broker.Page, error) {
-	queue := c.query.index("queue", broker.MaxQueues-1)
-	if c.query.err != nil {
-		return nil, c.query.err
-	}
-	offset, err := strconv.ParseUint(c.path("offset"), 10, 64)
-	if err != nil || offset > maxNumber {
-		return nil, problem.Invalid("the offset in the path must be a whole number from 0 to %d, not %s", uint64(maxNumber), quote(c.path("offset")))
+	queue, offset, err := messagePlace(c)
+	if err != nil {
+		return nil, err
 	}
 	return a.Broker.Message(c.r.Context(), c.path("topic"), queue, offset)
+}
+
+func messagePlace(c *call) (queue *int, offset uint64, err error) {
+	queue = c.query.index("queue", broker.MaxQueues-1)
+	if c.query.err != nil {
+		return nil, 0, c.query.err
+	}
+	offset, err = strconv.ParseUint(c.path("offset"), 10, 64)
+	if err != nil || offset > maxNumber {
+		return nil, 0, problem.Invalid("the offset in the path must be a whole number from 0 to %d, not %s", uint64(maxNumber), quote(c.path("offset")))
+	}
+	return queue, offset, nil
 }

@@ -28,6 +28,7 @@ func (a *api) routes() []route {
 		get, put, post, del = http.MethodGet, http.MethodPut, http.MethodPost, http.MethodDelete
 
 		topic = "/v1/topics/{topic}"
+		group = topic + "/groups/{group}"
 	)
 	params := strings.Fields
 	return []route{
@@ -46,6 +47,20 @@ func (a *api) routes() []route {
 		{method: get, pattern: topic + "/messages/{offset}/body", handle: a.getMessageBody, params: params("queue")},
 		{method: get, pattern: topic + "/search", handle: a.search, params: params("key idempotency_key since until limit cursor max_bytes")},
 		{method: get, pattern: topic + "/events", handle: a.streams().serve, params: params("queue offset since tail key tag last_event_id")},
+
+		{method: get, pattern: "/v1/groups", handle: a.listGroups, params: params("limit cursor")},
+		{method: put, pattern: group, handle: a.putGroup, writes: true},
+		{method: get, pattern: group, handle: a.getGroup},
+		{method: del, pattern: group, handle: a.deleteGroup, writes: true},
+		{method: post, pattern: group + "/receive", handle: a.receive, writes: true, params: params("limit max_bytes wait lease worker")},
+		{method: post, pattern: group + "/ack", handle: a.ack, writes: true},
+		{method: post, pattern: group + "/nack", handle: a.nack, writes: true},
+		{method: post, pattern: group + "/extend", handle: a.extend, writes: true},
+		{method: get, pattern: group + "/dead", handle: a.listDead, params: params("limit cursor max_bytes reason_contains")},
+		{method: post, pattern: group + "/redrive", handle: a.redrive, writes: true},
+		{method: post, pattern: group + "/discard", handle: a.discard, writes: true},
+		{method: post, pattern: group + "/seek", handle: a.seek, writes: true},
+		{method: get, pattern: topic + "/messages/{offset}/deliveries", handle: a.listDeliveries, params: params("queue limit cursor")},
 
 		{method: get, pattern: "/v1/store", handle: a.getStore},
 		{method: post, pattern: "/v1/store/flush", handle: a.flushStore, writes: true},

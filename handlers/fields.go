@@ -1,0 +1,23 @@
+package handlers
+
+// readFields reads a body that is one JSON object, or is empty and so has no
+// fields. It then gives the body's memory back, so that a long poll holds none:
+// read must copy what it keeps.
+func (a *api) readFields(c *call, known []string, read func(d *decoder, field string) error) error {
+	if c.query.err != nil {
+		return c.query.err
+	}
+	text, err := a.readText(c)
+	if err != nil {
+		return err
+	}
+	defer c.upload.release()
+	d := decoder{data: text}
+	if d.atEnd() {
+		return nil
+	}
+	return d.document(known, func(field string) error { return read(&d, field) })
+}
+
+// set turns what a decoder read into the value of an optional field.
+func set[T any](value T, err error) (*T, error) { return &value, err }

@@ -1,0 +1,49 @@
+package handlers
+
+import "github.com/keelmq/keelmq/internal/broker"
+
+var seekFields = []string{"to", "time", "queue", "offset", "dry_run"}
+
+type seekReply struct {
+	Queues []moveReply `json:"queues"`
+}
+
+type moveReply struct {
+	Queue     int    `json:"queue"`
+	OldOffset uint64 `json:"old_offset"`
+	NewOffset uint64 `json:"new_offset"`
+}
+
+func (a *api) seek(c *call) error {
+	seek := broker.Seek{Topic: c.path("topic"), Group: c.path("group")}
+	err := a.readFields(c, seekFields, func(d *decoder, field string) (err error) {
+		switch field {
+		case "to":
+			seek.To, err = d.text()
+		case "time":
+			seek.Time, err = d.time()
+		case "queue":
+			seek.Queue, err = set(d.integer(0, broker.MaxQueues-1))
+		case "offset":
+			var offset int
+			offset, err = d.integer(0, maxNumber)
+			seek.Offset = new(uint64(offset))
+		default:
+			seek.DryRun, err = d.boolean()
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	moves, err := a.Broker.Seek(c.r.Context(), seek)
+	if err != nil {
+		return err
+	}
+	reply := seekReply{Queues: make([]moveReply, len(moves))}
+	for i, m := range moves {
+		reply.Queues[i] = moveReply{Queue: m.Queue, OldOffset: m.From, NewOffset: m.To}
+	}
+	c.render(reply)
+	return nil
+}

@@ -1,0 +1,79 @@
+package handlers
+
+import (
+	"github.com/keelmq/keelmq/internal/broker"
+	"github.com/keelmq/keelmq/internal/problem"
+)
+
+// maxReceiptSize bounds what a reply repeats as stale. Real ones are far shorter.
+const maxReceiptSize = 1 << 10
+
+var (
+	ackFields    = []string{"receipts"}
+	nackFields   = []string{"receipts", "delay", "reason", "dead"}
+	extendFields = []string{"receipts", "lease"}
+)
+
+func (a *api) ack(c *call) error { return a.settle(c, broker.Settle{Verdict: broker.Ack}, ackFields) }
+
+func (a *api) nack(c *call) error {
+	return a.settle(c, broker.Settle{Verdict: broker.Nack}, nackFields)
+}
+
+func (a *api) extend(c *call) error {
+	return a.settle(c, broker.Settle{Verdict: broker.Extend}, extendFields)
+}
+
+func (a *api) settle(c *call, s broker.Settle, fields []string) error {
+	s.Topic, s.Group = c.path("topic"), c.path("group")
+	err := a.readFields(c, fields, func(d *decoder, field string) (err error) {
+		switch field {
+		case "receipts":
+			s.Receipts, err = decodeReceipts(d)
+		case "delay", "lease":
+			s.Period, err = set(d.duration())
+		case "reason":
+			s.Reason, err = d.text()
+		default:
+			var dead bool
+			if dead, err = d.boolean(); dead {
+				s.Verdict = broker.Kill
+			}
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	if s.Receipts == nil {
+		return problem.Invalid(`"receipts" is missing; send {"receipts":["..."]} with the receipt of each received message`)
+	}
+	settled, err := a.Broker.Settle(c.r.Context(), s)
+	if err != nil {
+		return err
+	}
+	e := newEncoder(c)
+	defer e.release()
+	e.number(`{"applied":`, uint64(settled.Applied))
+	e.texts(`,"stale":`, settled.Stale)
+	e.raw("}")
+	e.finish()
+	return nil
+}
+
+// decodeReceipts never returns nil, so that [] can be told from no field.
+func decodeReceipts(d *decoder) ([]string, error) {
+	receipts := []string{}
+	err := d.array(func(i int) error {
+		if i == broker.MaxLimit {
+			return d.refuse("is past the limit of %d receipts", broker.MaxLimit)
+		}
+		receipt, err := d.bytes()
+		if len(receipt) > maxReceiptSize {
+			return d.refuse("is no receipt: it has %d bytes, and the limit is %d", len(receipt), maxReceiptSize)
+		}
+		receipts = append(receipts, string(receipt))
+		return err
+	})
+	return receipts, err
+}
