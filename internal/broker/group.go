@@ -82,11 +82,19 @@ func (lg *liveGroup) lock(ctx context.Context, w write) error {
 		}
 	}
 	lg.ctx = ctx
-	if err := lg.scheduler.Landed(int64(lg.broker.store.Dispatched())); err != nil {
+	if err := lg.land(); err != nil {
 		lg.unlock()
 		return err
 	}
 	return nil
+}
+
+// land tells the scheduler how far the state has got. The dispatched position
+// would not do: it moves only after a record has woken the waiting workers.
+func (lg *liveGroup) land() error {
+	var index uint64
+	lg.broker.machine.view(func(s *state.State) { index = s.LastChange() })
+	return lg.scheduler.Landed(index)
 }
 
 func (lg *liveGroup) unlock() {
@@ -105,7 +113,7 @@ func (lg *liveGroup) send(ctx context.Context, w write, c state.Change, touches 
 		return b.appendChange(c, reply)
 	})
 	if err == nil {
-		lg.scheduler.Sent(int64(end), touches)
+		lg.scheduler.Sent(step.Index, int64(end), touches)
 	}
 	return end, step, err
 }

@@ -75,6 +75,7 @@ type entry struct {
 }
 
 type flight struct {
+	index  uint64
 	end    int64
 	places []Place
 }
@@ -101,9 +102,9 @@ type Picked struct {
 	Behind  int64 // if not 0: nothing was done; call again once this position has landed
 }
 
-// Sent tells the scheduler of a record that ends at a position and touches places.
-func (s *Scheduler) Sent(end int64, places []Place) {
-	f := flight{end: end}
+// Sent tells the scheduler of a record: its index, its end and the places that it touches.
+func (s *Scheduler) Sent(index uint64, end int64, places []Place) {
+	f := flight{index: index, end: end}
 	for _, p := range places {
 		if e := s.entries[p]; e != nil {
 			s.unfile(e)
@@ -127,10 +128,10 @@ func (s *Scheduler) Return(choices []Choice, skipped []Run) {
 	s.skipped = append(skipped, s.skipped...)
 }
 
-// Landed files the entries of the records up to a dispatched position.
-func (s *Scheduler) Landed(dispatched int64) error {
+// Landed files the entries of the records up to an index, which the group has applied.
+func (s *Scheduler) Landed(index uint64) error {
 	n := 0
-	for n < len(s.flights) && s.flights[n].end <= dispatched {
+	for n < len(s.flights) && s.flights[n].index <= index {
 		n++
 	}
 	if n == 0 {

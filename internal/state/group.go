@@ -36,6 +36,9 @@ func (s *State) Group(r GroupRef) (*Topic, *groups.Group, error) {
 	return t, g, nil
 }
 
+// LastChange returns the index of the last change applied since the state was made or decoded.
+func (s *State) LastChange() uint64 { return s.record.Index }
+
 // GroupWatch returns the name under which changes to a group are announced.
 func GroupWatch(topic, group string) string { return topic + "/" + group }
 

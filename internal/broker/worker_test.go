@@ -1,0 +1,101 @@
+package broker_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/keelmq/keelmq/internal/broker"
+	bt "github.com/keelmq/keelmq/internal/brokertest"
+	"github.com/keelmq/keelmq/internal/groups"
+)
+
+// worker is shorthands for the group "g" of the topic "t".
+type worker struct {
+	*bt.Broker
+	t     *testing.T
+	clock *bt.Clock
+}
+
+func newWorker(t *testing.T, mode bt.Mode, ch broker.GroupChange, drafts ...broker.Draft) worker {
+	t.Helper()
+	b, clock := openWithClock(t, mode, func(o *broker.Options) { o.Store.FileSize, o.Store.SegmentSize = 2<<20, 0 })
+	w := worker{b, t, clock}
+	b.SetQueues("t", 1)
+	w.put(ch)
+	if len(drafts) > 0 {
+		b.Send("t", drafts...)
+	}
+	return w
+}
+
+func (w worker) put(ch broker.GroupChange) {
+	w.t.Helper()
+	_, err := w.PutGroup(w.t.Context(), "t", "g", ch)
+	bt.Check(w.t, err)
+}
+
+func (w worker) receive(limit int) (bodies, receipts []string) {
+	w.t.Helper()
+	got, err := w.Receive(w.t.Context(), broker.Receive{Topic: "t", Group: "g", Limit: limit, Worker: "w"})
+	bt.Check(w.t, err)
+	defer got.Release()
+	for _, l := range got.Leases {
+		receipts = append(receipts, l.Receipt)
+	}
+	return bt.Bodies(got.Messages), receipts
+}
+
+// expect receives all that there is, and returns the receipts.
+func (w worker) expect(want ...string) []string {
+	w.t.Helper()
+	bodies, receipts := w.receive(broker.MaxLimit)
+	bt.Equal(w.t, "received", bodies, want)
+	return receipts
+}
+
+// say gives a verdict, and returns how many receipts it applied to.
+func (w worker) say(verdict groups.Verdict, receipts ...string) int {
+	w.t.Helper()
+	settled, err := w.Settle(w.t.Context(), broker.Settle{Topic: "t", Group: "g", Verdict: verdict, Receipts: receipts, Reason: "no luck"})
+	bt.Check(w.t, err)
+	bt.Equal(w.t, "applied and stale", settled.Applied+len(settled.Stale), len(receipts))
+	return settled.Applied
+}
+
+func (w worker) describe() broker.Group {
+	w.t.Helper()
+	bt.Check(w.t, w.Flush(w.t.Context()))
+	g, err := w.Group(w.t.Context(), "t", "g")
+	bt.Check(w.t, err)
+	return g
+}
+
+// pass lets time pass after all that was sent has landed.
+func (w worker) pass(d time.Duration) {
+	w.t.Helper()
+	bt.Check(w.t, w.Flush(w.t.Context()))
+	w.clock.Advance(d)
+	bt.Check(w.t, w.TendGroups())
+}
+
+// A waiting worker looks once for each wake-up, so that look must see its cause.
+func TestAWorkerSeesARecordFromTheMomentItIsWokenForIt(t *testing.T) {
+	t.Parallel()
+	w := newWorker(t, bt.Modes[0], broker.GroupChange{BackoffMax: new(time.Duration(0))}, bt.Drafts("a")...)
+	receipts := w.expect("a")
+	w.pass(0)
+	nacked := make(chan error, 1)
+	func() {
+		defer w.HoldWakeUps()()
+		go func() {
+			_, err := w.Settle(t.Context(), broker.Settle{Topic: "t", Group: "g", Verdict: broker.Nack, Receipts: receipts})
+			nacked <- err
+		}()
+		bt.Eventually(t, "the nack is applied", func() bool {
+			g, err := w.Group(t.Context(), "t", "g")
+			return err == nil && g.Ready == 1
+		})
+		w.expect("a")
+	}()
+	bt.Check(t, <-nacked)
+}
