@@ -10,12 +10,14 @@ import (
 
 // Change sets the settings that are not nil.
 type Change struct {
-	Latest                 *bool // counts only for a new group
-	Lease                  *time.Duration
-	MaxAttempts            *int
-	BackoffMin, BackoffMax *time.Duration
-	Ordered, Paused        *bool
-	Tags                   *[]string
+	Latest      *bool          `json:"latest,omitempty"` // counts only for a new group
+	Lease       *time.Duration `json:"lease_ns,omitempty"`
+	MaxAttempts *int           `json:"max_attempts,omitempty"`
+	BackoffMin  *time.Duration `json:"backoff_min_ns,omitempty"`
+	BackoffMax  *time.Duration `json:"backoff_max_ns,omitempty"`
+	Ordered     *bool          `json:"ordered,omitempty"`
+	Paused      *bool          `json:"paused,omitempty"`
+	Tags        *[]string      `json:"tags,omitempty"`
 }
 
 // Code lists the change's fields.

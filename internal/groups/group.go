@@ -6,6 +6,7 @@
 package groups
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
@@ -35,6 +36,11 @@ func (p Place) Queue() int { return int(p / maxOffset) }
 // Offset returns the place's offset.
 func (p Place) Offset() uint64 { return uint64(p % maxOffset) }
 
+// MarshalJSON gives queue and offset apart, since JSON readers round numbers past 2^53.
+func (p Place) MarshalJSON() ([]byte, error) {
+	return fmt.Appendf(nil, `{"queue":%d,"offset":%d}`, p.Queue(), p.Offset()), nil
+}
+
 // Settings are a group's own.
 type Settings struct {
 	Latest                 bool // it began at the topic's end
@@ -52,7 +58,10 @@ func Defaults() Settings {
 
 // Delivery names the record that handed a message out. A crash can undo a
 // record and give its index to another, but not in the same term.
-type Delivery struct{ Term, Index uint64 }
+type Delivery struct {
+	Term  uint64 `json:"term"`
+	Index uint64 `json:"index"`
+}
 
 // Try is a message that was handed out and is not acked.
 type Try struct {

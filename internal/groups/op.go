@@ -23,8 +23,8 @@ type Op interface {
 
 // Run is the places [First, First+Count) of one queue.
 type Run struct {
-	First Place
-	Count uint64
+	First Place  `json:"first"`
+	Count uint64 `json:"count"`
 }
 
 // Code lists the run's fields.
@@ -41,11 +41,11 @@ func codePlace(c *wire.Codec, p *Place) {
 
 // Deliver leases messages to a worker, and notes what was passed on the way.
 type Deliver struct {
-	Places  []Place
-	Worker  string
-	Lease   time.Duration
-	Skipped []Run   // by the tag filter, or lost in a repair
-	Damaged []Place // these die at once
+	Places  []Place       `json:"places,omitempty"`
+	Worker  string        `json:"worker,omitempty"`
+	Lease   time.Duration `json:"lease_ns"`
+	Skipped []Run         `json:"skipped,omitempty"` // by the tag filter, or lost in a repair
+	Damaged []Place       `json:"damaged,omitempty"` // these die at once
 }
 
 // Code lists the op's fields.
@@ -103,10 +103,10 @@ const (
 
 // Settle is a verdict on receipts.
 type Settle struct {
-	Verdict  Verdict
-	Receipts []Receipt
-	Period   *time.Duration // of a nack its delay, of an extension the lease; nil for the group's
-	Reason   string
+	Verdict  Verdict        `json:"verdict"`
+	Receipts []Receipt      `json:"receipts"`
+	Period   *time.Duration `json:"period_ns,omitempty"` // of a nack its delay, of an extension the lease; nil for the group's
+	Reason   string         `json:"reason,omitempty"`
 
 	Stale []int `json:"-"` // the result: the indexes of the receipts that changed nothing
 }
@@ -172,7 +172,9 @@ func (v *Settle) period(usual time.Duration) int64 {
 }
 
 // Bury makes dead those of the messages whose last attempt has run out.
-type Bury struct{ Places []Place }
+type Bury struct {
+	Places []Place `json:"places,omitempty"`
+}
 
 // Code lists the op's fields.
 func (b *Bury) Code(c *wire.Codec) { wire.List(c, &b.Places, codePlace) }
@@ -193,9 +195,9 @@ func (b *Bury) Apply(g *Group, s Step) {
 // Exhume takes dead messages off the list: to be delivered anew, or for good.
 // It selects those at Places, or else those whose reason has ReasonContains.
 type Exhume struct {
-	Redrive        bool
-	Places         []Place
-	ReasonContains string
+	Redrive        bool    `json:"redrive"`
+	Places         []Place `json:"places,omitempty"`
+	ReasonContains string  `json:"reason_contains,omitempty"`
 
 	Count int `json:"-"` // the result
 }
@@ -238,7 +240,7 @@ func (e *Exhume) Apply(g *Group, _ Step) {
 // Seek moves the group to an offset in each of some queues. All its receipts
 // become void and all attempts are forgotten. Dead messages stay dead.
 type Seek struct {
-	To []Place
+	To []Place `json:"to"`
 
 	From []Place `json:"-"` // the result: where the group stood in those queues
 }

@@ -9,8 +9,8 @@ import (
 
 // Receipt names one delivery of one message.
 type Receipt struct {
-	Place    Place
-	Delivery Delivery
+	Place    Place    `json:"place"`
+	Delivery Delivery `json:"delivery"`
 }
 
 const sealSize = 9
