@@ -6,3 +6,9 @@ func (b *Broker) HoldWakeUps() (release func()) {
 	b.machine.watchers.mu.Lock()
 	return b.machine.watchers.mu.Unlock
 }
+
+// SnapshotSize returns the size of the encoded state.
+func (b *Broker) SnapshotSize() int {
+	data, _ := b.machine.Encode()
+	return len(data)
+}

@@ -1,0 +1,148 @@
+package broker_test
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/keelmq/keelmq/internal/broker"
+	bt "github.com/keelmq/keelmq/internal/brokertest"
+	"github.com/keelmq/keelmq/internal/groups"
+)
+
+// flood publishes n empty messages with one key. n is a multiple of MaxBatch.
+func (w worker) flood(key string, n int) {
+	batch := slices.Repeat([]broker.Draft{{Queue: broker.AnyQueue, Key: key}}, broker.MaxBatch)
+	for range n / broker.MaxBatch {
+		w.Send("t", batch...)
+	}
+}
+
+func (w worker) expectHeldBack(limit groups.Limit) {
+	w.t.Helper()
+	got, err := w.Receive(w.t.Context(), broker.Receive{Topic: "t", Group: "g"})
+	bt.Check(w.t, err)
+	bt.Equal(w.t, "leases and limits", []any{len(got.Leases), got.Limited, w.describe().Limited}, []any{0, string(limit), string(limit)})
+}
+
+func TestAFailingKeyHoldsUpNoOtherUntilTheCapOnWaitingMessages(t *testing.T) {
+	t.Parallel()
+	w := newWorker(t, bt.Modes[3], inOrder, keyedByInitial("a1")...)
+	w.say(broker.Nack, w.expect("a1")...)
+	w.flood("a", 100_000)
+	w.Send("t", keyedByInitial("b1", "b2")...)
+	w.say(broker.Ack, w.expect("b1")...)
+	w.say(broker.Ack, w.expect("b2")...)
+
+	w.flood("a", groups.MaxWaiting-100_000)
+	w.expectHeldBack(groups.TooManyWaiting)
+	w.Send("t", keyedByInitial("c1")...)
+	w.expectHeldBack(groups.TooManyWaiting)
+	w.pass(time.Second)
+	w.say(broker.Ack, w.expect("a1")...)
+	w.expect("", "c1")
+	bt.Equal(t, "counts", w.describe().Counts, groups.Counts{Ready: groups.MaxWaiting - 1, Leased: 2})
+}
+
+func TestInvariant9TheCapsOnUnsettledAndDeadMessagesPushBackAndDropNothing(t *testing.T) {
+	t.Parallel()
+	w := newWorker(t, bt.Modes[3], broker.GroupChange{})
+	w.flood("", groups.MaxTried)
+	w.Send("t", bt.Drafts("one more", "the last")...)
+	var held [][]string
+	for range groups.MaxTried / broker.MaxLimit {
+		_, receipts := w.receive(broker.MaxLimit)
+		held = append(held, receipts)
+	}
+	w.expectHeldBack(groups.TooManyTried)
+	w.say(broker.Kill, held[0][0])
+	held = append(held, w.expect("one more"))
+	for _, receipts := range held {
+		w.say(broker.Kill, receipts...)
+	}
+	w.expectHeldBack(groups.TooManyDead)
+	bt.Equal(t, "counts", w.describe().Counts, groups.Counts{Ready: 1, Retrying: 1, Dead: groups.MaxDead})
+	w.exhume(broker.Exhume{All: true})
+	w.pass(0)
+	bodies, _, _ := w.dead(broker.ListDead{})
+	bt.Equal(t, "dead once there is room", bodies, []string{"one more"})
+	w.expect("the last")
+}
+
+func TestInvariant9OneUnackedMessageDoesNotMakeTheStateGrow(t *testing.T) {
+	t.Parallel()
+	w := newWorker(t, bt.Modes[3], broker.GroupChange{}, bt.Drafts("stuck")...)
+	w.expect("stuck")
+	before := w.SnapshotSize()
+	w.flood("", 20_000)
+	for range 20 {
+		_, receipts := w.receive(broker.MaxLimit)
+		slices.Reverse(receipts)
+		w.say(broker.Ack, receipts...)
+	}
+	bt.Equal(t, "counts", w.describe().Counts, groups.Counts{Leased: 1})
+	if grown := w.SnapshotSize() - before; grown > 16 {
+		t.Fatalf("the snapshot has grown by %d bytes", grown)
+	}
+}
+
+func TestCompetingWorkersNeverShareAKeyOrBreakItsOrder(t *testing.T) {
+	const keys, each = 8, 25
+	bt.EachMode(t, func(t *testing.T, mode bt.Mode) {
+		w := newWorker(t, mode, broker.GroupChange{Ordered: new(true), BackoffMax: new(time.Duration(0))})
+		w.SetQueues("t", 3)
+		ctx, stop := context.WithTimeout(t.Context(), 30*time.Second)
+		var workers sync.WaitGroup
+		defer workers.Wait()
+		defer stop()
+		var busy [keys]atomic.Bool
+		var done [keys]atomic.Int32
+		var acked atomic.Int32
+		work := func(m broker.Message, lease broker.Lease) {
+			key, number, verdict := m.Body[0], int32(m.Body[1]), broker.Nack
+			if busy[key].Swap(true) || done[key].Load() != number {
+				t.Errorf("message %d of key %d came out of turn", number, key)
+			}
+			if lease.Attempt > int(number%3) {
+				verdict = broker.Ack
+				done[key].Add(1)
+			}
+			busy[key].Store(false)
+			if s, err := w.Settle(t.Context(), broker.Settle{Topic: "t", Group: "g", Verdict: verdict, Receipts: []string{lease.Receipt}}); err != nil || s.Applied != 1 {
+				t.Errorf("settled %+v, %v", s, err)
+			}
+			if verdict == broker.Ack && acked.Add(1) == keys*each {
+				stop()
+			}
+		}
+		for range 10 {
+			workers.Go(func() {
+				for ctx.Err() == nil {
+					got, err := w.Receive(ctx, broker.Receive{Topic: "t", Group: "g", Limit: 2, Wait: time.Minute})
+					if err != nil {
+						if ctx.Err() == nil {
+							t.Error(err)
+						}
+						return
+					}
+					for i, m := range got.Messages {
+						work(m, got.Leases[i])
+					}
+					got.Release()
+				}
+			})
+		}
+		for i := range keys * each {
+			w.Send("t", broker.Draft{Queue: broker.AnyQueue, Key: fmt.Sprint(i % keys), Body: []byte{byte(i % keys), byte(i / keys)}})
+			if i%20 == 0 {
+				w.put(inOrder) // which makes the scheduler start again
+			}
+		}
+		workers.Wait()
+		bt.Equal(t, "acked and left", []any{acked.Load(), w.describe().Counts}, []any{int32(keys * each), groups.Counts{}})
+	})
+}
