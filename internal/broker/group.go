@@ -225,16 +225,19 @@ func (b *Broker) putGroup(ctx context.Context, topic, name string, ch GroupChang
 	if err := cmp.Or(checkName("group", name), checkGroupChange(ch)); err != nil {
 		return err
 	}
-	if lg, err := b.liveGroup(topic, name); err == nil {
-		_, err = submitTo(ctx, lg, b.durableWrite(), &state.PutGroup{GroupRef: lg.ref, Change: ch, Secret: rand.Text()}, nil)
-		return err
+	for {
+		put := &state.PutGroup{GroupRef: state.GroupRef{Name: name}, Change: ch, Secret: rand.Text()}
+		lg, err := b.liveGroup(topic, name)
+		if err == nil {
+			put.GroupRef = lg.ref
+			put, err = submitTo(ctx, lg, b.durableWrite(), put, nil)
+		} else if err = b.viewTopic(topic, func(t *state.Topic) error { put.Topic = t.ID; return nil }); err == nil {
+			put, err = change(ctx, b, put)
+		}
+		if err != nil || !put.Overtaken || ch == (GroupChange{}) {
+			return err
+		}
 	}
-	put := &state.PutGroup{GroupRef: state.GroupRef{Name: name}, Change: ch, Secret: rand.Text()}
-	err := b.viewTopic(topic, func(t *state.Topic) error { put.Topic = t.ID; return nil })
-	if err == nil {
-		_, err = change(ctx, b, put)
-	}
-	return err
 }
 
 // DeleteGroup removes a group, and ends the calls of its waiting workers.

@@ -254,3 +254,29 @@ func TestAClientThatHasGoneTakesNoLease(t *testing.T) {
 	bt.Equal(t, "leases", len(got.Leases), 0)
 	w.expect("a")
 }
+
+func TestAPutThatRacesTheFirstReceiveNeverLeavesAKeyHeldTwice(t *testing.T) {
+	t.Parallel()
+	for range 20 {
+		b := bt.Modes[0].Open(t)
+		b.Send("t", keyedByInitial("a1", "a2")...)
+		stalled, leases, put := b.Disk.Hold("flush"), make(chan int, 1), make(chan error, 1)
+		go func() {
+			got, _ := b.Receive(t.Context(), broker.Receive{Topic: "t", Group: "g", Limit: 2})
+			leases <- len(got.Leases)
+		}()
+		<-stalled
+		wrote := b.Status().Store.Wrote
+		go func() {
+			_, err := b.PutGroup(t.Context(), "t", "g", inOrder)
+			put <- err
+		}()
+		bt.Eventually(t, "the put is appended", func() bool { return b.Status().Store.Wrote > wrote })
+		b.Disk.Release()
+		if n, err := <-leases, <-put; err == nil {
+			bt.Equal(t, "leases of an ordered group", n, 1)
+		} else {
+			bt.Problem(t, err, problem.Conflict)
+		}
+	}
+}

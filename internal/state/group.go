@@ -44,11 +44,13 @@ func GroupWatch(topic, group string) string { return topic + "/" + group }
 
 func (r *GroupRef) announce(s *State) string { return GroupWatch(s.nameOf(r.Topic), r.Name) }
 
-// PutGroup creates a group, or changes it.
+// PutGroup creates a group, or changes the one whose id it names.
 type PutGroup struct {
 	GroupRef
 	Secret string        `json:"-"` // for a new group
 	Change groups.Change `json:"change"`
+
+	Overtaken bool `json:"-"` // the result: another group has taken the name, and nothing changed
 }
 
 // Code lists the change's fields.
@@ -63,6 +65,9 @@ func (p *PutGroup) apply(s *State) error {
 	switch {
 	case t == nil:
 		return err
+	case g != nil && g.ID != p.ID: // its scheduler knows nothing of this record
+		p.Overtaken = true
+		return nil
 	case g != nil:
 		return g.Configure(p.Change, false)
 	case s.groups >= MaxGroups:

@@ -69,7 +69,7 @@ func TestAPutThatRacedADeletionKeepsTheGroupThatWasMadeAgain(t *testing.T) {
 		&Seek{GroupRef: GroupRef{Topic: 7, Name: "g"}, Op: groups.Seek{To: []groups.Place{8}}},
 		&PutGroup{GroupRef: ref, Change: groups.Change{Paused: new(true)}},
 	)
-	if g := s.Topic("t").Groups["g"]; g.ID != 5 || g.Floor(0) != 8 || !g.Paused || s.groups != 1 {
+	if g := s.Topic("t").Groups["g"]; g.ID != 5 || g.Floor(0) != 8 || g.Paused || s.groups != 1 {
 		t.Fatalf("%d groups, and this one is %+v", s.groups, g)
 	}
 }
