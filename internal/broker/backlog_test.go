@@ -2,7 +2,9 @@ package broker_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -12,6 +14,7 @@ import (
 	"github.com/keelmq/keelmq/internal/broker"
 	bt "github.com/keelmq/keelmq/internal/brokertest"
 	"github.com/keelmq/keelmq/internal/groups"
+	"github.com/keelmq/keelmq/internal/problem"
 )
 
 // flood publishes n empty messages with one key. n is a multiple of MaxBatch.
@@ -145,4 +148,37 @@ func TestCompetingWorkersNeverShareAKeyOrBreakItsOrder(t *testing.T) {
 		workers.Wait()
 		bt.Equal(t, "acked and left", []any{acked.Load(), w.describe().Counts}, []any{int32(keys * each), groups.Counts{}})
 	})
+}
+
+func TestWorkersThatRaceRetentionAndDeletionGetNoOtherError(t *testing.T) {
+	t.Parallel()
+	w := newWorker(t, bt.Modes[3], broker.GroupChange{})
+	for round := range 20 {
+		w.SetQueues("t", 1)
+		w.put(broker.GroupChange{Ordered: new(round%2 == 0), Tags: &[]string{"wanted"}})
+		var workers sync.WaitGroup
+		for range 3 {
+			workers.Go(func() {
+				for {
+					got, err := w.Receive(t.Context(), broker.Receive{Topic: "t", Group: "g", Limit: 100})
+					if err != nil {
+						if !problem.Is(err, problem.TopicNotFound) && !problem.Is(err, problem.GroupNotFound) {
+							t.Error(err)
+						}
+						return
+					}
+					got.Release()
+					runtime.Gosched()
+				}
+			})
+		}
+		backlog := slices.Repeat([]broker.Draft{{Queue: broker.AnyQueue, Tag: "wanted"}}, 5000)
+		w.Send("t", backlog...)
+		w.clock.Advance(8 * day)
+		expireErr := w.Expire()
+		w.Send("t", backlog...)
+		deleteErr := w.DeleteTopic(t.Context(), "t")
+		workers.Wait()
+		bt.Check(t, errors.Join(expireErr, deleteErr))
+	}
 }
