@@ -46,14 +46,16 @@ func (m *model) all() []*message { return slices.Concat(m.queues[:]...) }
 
 func (m *model) ends() []uint64 { return []uint64{uint64(len(m.queues[0])), uint64(len(m.queues[1]))} }
 
+func (m *model) wants(x *message) bool { return !m.filtered || !x.item.Skip }
+
 // available reports whether a message may be handed out. A redriven one may
 // have to queue behind a later one of its key, but never beside it.
 func (m *model) available(x *message, now int64) bool {
 	if m.paused || x.done || x.until > now || x.attempts >= modelAttempts {
 		return false
 	}
-	return x.tried() || !(m.filtered && x.item.Skip) && !slices.ContainsFunc(m.queues[x.place.Queue()], func(y *message) bool {
-		before := y.place < x.place && !y.done && !(m.filtered && y.item.Skip)
+	return x.tried() || m.wants(x) && !slices.ContainsFunc(m.queues[x.place.Queue()], func(y *message) bool {
+		before := y.place < x.place && !y.done && m.wants(y)
 		return m.ordered && x.item.Key != 0 && y.item.Key == x.item.Key && (y.tried() || before)
 	})
 }
