@@ -71,7 +71,7 @@ func (a *api) listTopics(c *call) error {
 	if c.query.err != nil {
 		return c.query.err
 	}
-	topics, more := a.Broker.Topics(c.query.text("cursor"), limit)
+	topics, more := a.Broker.Topics(c.query.text("cursor"), limit, nil)
 	reply := topicListReply{Topics: []topicReply{}}
 	queues := 0
 	for _, t := range topics {

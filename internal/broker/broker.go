@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/keelmq/keelmq/flusher"
+	"github.com/keelmq/keelmq/internal/auth"
 	"github.com/keelmq/keelmq/store"
 )
 
@@ -37,6 +38,8 @@ type Broker struct {
 	copier   copier
 	expiry   expiry
 
+	adminHash    string
+	traffic      traffic
 	busyRefusals atomic.Uint64
 
 	draining context.Context // ends when intake stops
@@ -55,6 +58,9 @@ func Open(ctx context.Context, opts Options) (*Broker, error) {
 	}
 	b := &Broker{opts: opts, machine: newMachine(), memory: newPageMemory()}
 	b.groups.byID = map[uint64]*liveGroup{}
+	if opts.AdminToken != "" {
+		b.adminHash, b.opts.AdminToken = auth.Hash(opts.AdminToken), ""
+	}
 	var err error
 	if b.store, err = store.Open(ctx, opts.Store, b.machine); err != nil {
 		return nil, err

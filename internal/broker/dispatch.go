@@ -43,6 +43,7 @@ func (l dispatchingLog) Flush() error {
 // machine is the broker state behind a lock, and those who wait for it to change.
 type machine struct {
 	watchers watchers
+	lives    lives
 
 	mu      sync.RWMutex
 	state   *state.State
@@ -50,7 +51,9 @@ type machine struct {
 }
 
 func newMachine() *machine {
-	return &machine{state: state.New(), replies: map[uint64]*state.Applied{}, watchers: watchers{byName: map[string]*watch{}}}
+	m := &machine{state: state.New(), replies: map[uint64]*state.Applied{}, watchers: watchers{byName: map[string]*watch{}}}
+	m.lives.byID = map[string]life{}
+	return m
 }
 
 func (m *machine) Apply(r *store.Record) error {
@@ -66,6 +69,10 @@ func (m *machine) step(r *store.Record) (state.Applied, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	applied, err := m.state.Step(r)
+	switch applied.Change.(type) {
+	case *state.PutToken, *state.DeleteToken:
+		m.endLives()
+	}
 	if reply := m.replies[r.Index]; reply != nil {
 		*reply = applied
 		delete(m.replies, r.Index)

@@ -60,6 +60,9 @@ func (b *Broker) Fetch(ctx context.Context, f Fetch) (page *Page, err error) {
 		}
 		return false, 0
 	})
+	if err == nil {
+		b.traffic.read.Add(uint64(len(page.Messages)))
+	}
 	return page, readProblem(err)
 }
 

@@ -18,7 +18,8 @@ type Options struct {
 	MaxMessageSize, MaxRequestSize int64
 	AutoCreate                     bool
 	Retention                      time.Duration
-	RetentionSize                  int64 // 0: none
+	AdminToken                     string // empty: the broker is open
+	RetentionSize                  int64  // 0: none
 
 	Now      func() time.Time // the clock that stamps and expires messages; nil for the real one
 	Log      zerolog.Logger

@@ -90,6 +90,10 @@ func (b *Broker) appendBatch(ctx context.Context, w write, p Publish, record sto
 		}
 		return b.appendMessages(h, record, batch, places)
 	})
+	if err == nil {
+		b.traffic.published.Add(uint64(batch.Len()))
+		b.traffic.publishedBytes.Add(uint64(batch.Size()))
+	}
 	return end, places, err
 }
 
@@ -98,7 +102,9 @@ func (b *Broker) answer(ctx context.Context, w write, end store.Position, answer
 	if err := b.settle(ctx, w, end); err != nil {
 		return Published{}, provisional(err, answer.Places[0])
 	}
-	answer.Durable = w.durable
+	if answer.Durable = w.durable; answer.Duplicate {
+		b.traffic.duplicates.Add(1)
+	}
 	return answer, nil
 }
 

@@ -61,6 +61,7 @@ func (b *Broker) Receive(ctx context.Context, r Receive) (Received, error) {
 	if got.Stale = acked.Stale; got.Page == nil {
 		got.Page = &Page{}
 	}
+	b.traffic.delivered.Add(uint64(len(got.Leases)))
 	return got, nil
 }
 

@@ -89,13 +89,13 @@ func TestInvariant6AfterRetentionTheLogAloneGivesTheSameAnswers(t *testing.T) {
 		clock.Advance(time.Millisecond)
 		expire(t, b)
 		bt.Equal(t, "has the first file", hasFirstFile(t, b), false)
-		topics, _ := b.Topics("", 10)
+		topics, _ := b.Topics("", 10, nil)
 		messages := b.ReadAll("t", 0)
 		for range 2 {
 			expectQueue(t, b, "t", 300, 500)
 			expectQueue(t, b, "brief", 50, 50)
 			sendNumbered(t, b, "t", 300, 500) // all repeats
-			again, _ := b.Topics("", 10)
+			again, _ := b.Topics("", 10, nil)
 			bt.Equal(t, "topics", again, topics)
 			bt.Equal(t, "messages", b.ReadAll("t", 0), messages)
 			b = fromTheLogAlone(t, b)

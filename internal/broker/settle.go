@@ -78,6 +78,11 @@ func (b *Broker) Settle(ctx context.Context, s Settle) (Settled, error) {
 	}
 	slices.Sort(stale)
 	answer := Settled{Applied: len(s.Receipts) - len(stale)}
+	if s.Verdict == Ack {
+		b.traffic.acked.Add(uint64(answer.Applied))
+	} else if s.Verdict != Extend {
+		b.traffic.nacked.Add(uint64(answer.Applied))
+	}
 	for _, i := range stale {
 		answer.Stale = append(answer.Stale, s.Receipts[i])
 	}

@@ -290,6 +290,7 @@ func (s *Stream) read(ctx context.Context, queues []queueView, refs []store.Ref)
 		}
 	}
 	page.Messages = passed
+	s.broker.traffic.read.Add(uint64(len(passed)))
 	for _, ref := range refs {
 		s.next[index(ref)]++
 		s.id.sum++

@@ -52,15 +52,21 @@ func (b *Broker) Topic(name string) (topic Topic, err error) {
 }
 
 // Topics lists topics in the order of their names, from the first after a name.
-func (b *Broker) Topics(after string, limit int) (topics []Topic, more bool) {
+// If shown is not nil it chooses among them; it must not call the broker.
+func (b *Broker) Topics(after string, limit int, shown func(name string) bool) (topics []Topic, more bool) {
 	b.machine.view(func(s *state.State) {
 		names := s.Names()
 		i, found := slices.BinarySearch(names, after)
 		if found {
 			i++
 		}
-		more = len(names)-i > limit
-		for _, name := range names[i:min(i+limit, len(names))] {
+		for _, name := range names[i:] {
+			if shown != nil && !shown(name) {
+				continue
+			}
+			if more = len(topics) == limit; more {
+				return
+			}
 			topics = append(topics, b.describe(s.Topic(name), s))
 		}
 	})

@@ -31,6 +31,8 @@ var kinds = [...]struct {
 	9:  {"bury", (*Bury)(nil)},
 	10: {"exhume", (*Exhume)(nil)},
 	11: {"seek", (*Seek)(nil)},
+	12: {"put_token", (*PutToken)(nil)},
+	13: {"delete_token", (*DeleteToken)(nil)},
 }
 
 func kindOf(change Change) uint8 {

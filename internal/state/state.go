@@ -9,6 +9,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/keelmq/keelmq/internal/auth"
 	"github.com/keelmq/keelmq/internal/groups"
 	"github.com/keelmq/keelmq/internal/wire"
 	"github.com/keelmq/keelmq/store"
@@ -20,6 +21,7 @@ type State struct {
 	LastTopicID uint32 // ids are never used again
 
 	Delays Delays
+	Tokens map[string]*auth.Token // by id
 
 	topics map[uint32]*Topic
 
@@ -34,7 +36,7 @@ type State struct {
 
 // New returns the state of an empty log.
 func New() *State {
-	return &State{topics: map[uint32]*Topic{}, byName: map[string]*Topic{}}
+	return &State{Tokens: map[string]*auth.Token{}, topics: map[uint32]*Topic{}, byName: map[string]*Topic{}}
 }
 
 // Code lists the fields of a snapshot.
@@ -46,6 +48,10 @@ func (s *State) Code(c *wire.Codec) {
 		c.Require(*t != nil)
 	})
 	s.Delays.Code(c)
+	wire.Map(c, &s.Tokens, wire.String, func(c *wire.Codec, t **auth.Token) {
+		wire.Optional(c, t, wire.Struct)
+		c.Require(*t != nil)
+	})
 }
 
 // Encode returns a snapshot, and the store time of its last record.
@@ -153,6 +159,9 @@ func (s *State) Names() []string { return s.names }
 
 // Topics yields the topics in no order.
 func (s *State) Topics() iter.Seq[*Topic] { return maps.Values(s.topics) }
+
+// GroupCount returns the number of groups in all topics.
+func (s *State) GroupCount() int { return s.groups }
 
 // QueueCount returns the number of queues in all topics.
 func (s *State) QueueCount() int { return s.queues }

@@ -1,0 +1,117 @@
+package broker
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/keelmq/keelmq/internal/auth"
+	"github.com/keelmq/keelmq/internal/problem"
+	"github.com/keelmq/keelmq/internal/state"
+	"github.com/keelmq/keelmq/store"
+)
+
+// Caller is who makes a request. The API and the console check its Grant
+// before they call the broker, whose other methods ask for no rights.
+type Caller struct {
+	auth.Grant
+	Token *auth.Token // nil for the admin token, and on an open broker
+}
+
+var everything = auth.Everything()
+
+// NeedsToken reports whether the broker has an admin token, and so is not open.
+func (b *Broker) NeedsToken() bool { return b.adminHash != "" }
+
+// Authenticate returns whom a token's text stands for. On an open broker anyone
+// may do anything, whatever the text.
+func (b *Broker) Authenticate(text string) (Caller, error) {
+	if !b.NeedsToken() {
+		return Caller{Grant: everything}, nil
+	}
+	if text == "" {
+		return Caller{}, problem.New(problem.Unauthorized, "this broker needs a token: send it as Authorization: Bearer <token>")
+	}
+	var t *auth.Token
+	b.machine.view(func(s *state.State) { t = s.Tokens[auth.IDOf(text)] })
+	known := t != nil && auth.Matches(t.Hash, text)
+	switch {
+	case !known && auth.Matches(b.adminHash, text):
+		return Caller{Grant: everything}, nil
+	case auth.IDOf(text) != "" && errors.Is(b.store.Failure(), store.ErrNeedsRepair):
+		// The damage may hold this token's revocation, or its making. A 503 keeps shippers from dropping their data.
+		return Caller{}, unknown(problem.New(problem.StoreFailed, "the broker needs a repair, and until then takes only its admin token"))
+	case !known:
+		return Caller{}, errRevoked
+	case t.Expired(b.opts.Now().UnixMilli()):
+		return Caller{}, errExpired
+	}
+	return Caller{Grant: t.Grant, Token: t}, nil
+}
+
+var (
+	errRevoked = problem.New(problem.Unauthorized, "the token is not one of this broker's, or was revoked")
+	errExpired = problem.New(problem.Unauthorized, "the token has expired: ask for a new one")
+)
+
+// WhileAllowed returns a context that also ends when the caller's token is
+// revoked or expires, with that as its context.Cause. It is for requests that wait.
+func (b *Broker) WhileAllowed(ctx context.Context, c Caller) (context.Context, context.CancelFunc) {
+	t := c.Token
+	if t == nil {
+		return ctx, func() {}
+	}
+	ctx, cancel := context.WithCancelCause(ctx)
+	stop := context.AfterFunc(b.machine.lifeOf(t.ID), func() { cancel(errRevoked) })
+	left := time.Duration(1<<63 - 1)
+	if t.ExpiresAt != 0 {
+		left = time.UnixMilli(t.ExpiresAt).Sub(b.opts.Now())
+	}
+	timer := time.AfterFunc(left, func() { cancel(errExpired) })
+	return ctx, func() {
+		stop()
+		timer.Stop()
+		cancel(nil)
+	}
+}
+
+// lives has a context for each token that a request has waited with.
+type lives struct {
+	mu   sync.Mutex
+	byID map[string]life
+}
+
+type life struct {
+	context.Context
+	end context.CancelFunc
+}
+
+// lifeOf returns a context that ends when a token is revoked.
+func (m *machine) lifeOf(id string) context.Context {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	m.lives.mu.Lock()
+	defer m.lives.mu.Unlock()
+	l, known := m.lives.byID[id]
+	if !known {
+		if l.Context, l.end = context.WithCancel(context.Background()); m.state.Tokens[id] == nil {
+			l.end()
+		} else {
+			m.lives.byID[id] = l
+		}
+	}
+	return l
+}
+
+// endLives ends those of tokens that are gone. It needs the machine's lock.
+func (m *machine) endLives() {
+	m.lives.mu.Lock()
+	defer m.lives.mu.Unlock()
+	for id, l := range m.lives.byID {
+		if m.state.Tokens[id] == nil {
+			l.end()
+			delete(m.lives.byID, id)
+		}
+	}
+}

@@ -1,0 +1,39 @@
+package broker
+
+import (
+	"sync/atomic"
+
+	"github.com/keelmq/keelmq/internal/state"
+)
+
+// Traffic counts what this process has done since it started.
+type Traffic struct {
+	Published, PublishedBytes uint64 // appended messages, and what they take in the log
+	Duplicates                uint64 // publishes that stored nothing new
+	Read                      uint64 // messages that fetches and streams returned
+	Delivered, Acked, Nacked  uint64 // messages, over all groups
+}
+
+type traffic struct {
+	published, publishedBytes, duplicates, read, delivered, acked, nacked atomic.Uint64
+}
+
+// Traffic returns the counts so far.
+func (b *Broker) Traffic() Traffic {
+	t := &b.traffic
+	return Traffic{
+		t.published.Load(), t.publishedBytes.Load(), t.duplicates.Load(), t.read.Load(),
+		t.delivered.Load(), t.acked.Load(), t.nacked.Load(),
+	}
+}
+
+// Census counts what the broker holds.
+type Census struct{ Topics, Queues, Groups, Tokens, Delayed int }
+
+// Census returns the counts now. Its cost does not grow with them.
+func (b *Broker) Census() (c Census) {
+	b.machine.view(func(s *state.State) {
+		c = Census{len(s.Names()), s.QueueCount(), s.GroupCount(), len(s.Tokens), s.Delays.Len()}
+	})
+	return c
+}
