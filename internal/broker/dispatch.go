@@ -62,6 +62,15 @@ func (m *machine) Apply(r *store.Record) error {
 	if p := r.Publish; p != nil && p.Delay != nil && !p.Delay.Copy {
 		m.watchers.fire(delaysWatch)
 	}
+	if trim, ok := applied.Change.(*state.Trim); ok { // it may have freed a key, or made a gap
+		m.view(func(s *state.State) {
+			for _, cut := range trim.Cuts {
+				if t := s.TopicByID(cut.Topic); t != nil {
+					m.watchers.fire(t.Name)
+				}
+			}
+		})
+	}
 	return err
 }
 
