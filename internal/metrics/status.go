@@ -1,0 +1,58 @@
+package metrics
+
+import (
+	"github.com/keelmq/keelmq/flusher"
+	"github.com/keelmq/keelmq/internal/broker"
+	"github.com/keelmq/keelmq/internal/problem"
+	"github.com/keelmq/keelmq/store"
+)
+
+func reportStatus(out sink, s broker.Status) {
+	out.gauge("writable", "1 while the broker takes messages.", oneIf(s.Refusal == nil))
+	refusing := out.gauges("refusing", "1 for the error code with which messages are refused now.", "code")
+	for _, code := range []problem.Code{problem.BrokerBusy, problem.DiskFull, problem.StoreFailed, problem.ShuttingDown} {
+		refusing(oneIf(s.Refusal != nil && s.Refusal.Code == code), string(code))
+	}
+	out.counter("busy_refusals_total", "Writes refused with BROKER_BUSY.", s.BusyRefusals)
+	out.gauge("sync_flush", "1 under SYNC_FLUSH, 0 under ASYNC_FLUSH.", oneIf(s.Sync))
+	reportStore(out, s.Store)
+	reportFlusher(out, s.Flush)
+}
+
+func reportStore(out sink, s store.Status) {
+	position := out.gauges("position_bytes", "How far each stage has come in the commit log.", "stage")
+	position(float64(s.Wrote), "wrote")
+	position(float64(s.Committed), "committed")
+	position(float64(s.Flushed), "flushed")
+	position(float64(s.Dispatched), "dispatched")
+	position(float64(s.Checkpoint.Position), "checkpoint")
+
+	var size int64
+	for _, f := range s.Files {
+		size += f.Size
+	}
+	out.gauge("log_files", "Files of the commit log.", float64(len(s.Files)))
+	out.gauge("log_size_bytes", "Size of the commit log's files.", float64(size))
+	out.gauge("disk_size_bytes", "Size of the data directory's filesystem.", float64(s.DiskSize))
+	out.gauge("disk_free_bytes", "Free space on the data directory's filesystem.", float64(s.DiskFree))
+	out.gauge("pool_size_bytes", "Size of the transient pool; 0 if it is off.", float64(s.Pool.Size))
+	out.gauge("pool_free_bytes", "Free space in the transient pool.", float64(s.Pool.Free))
+}
+
+func reportFlusher(out sink, s flusher.Stats) {
+	out.histogram("flush_duration_seconds", "Time of each successful flush.", s.Latency)
+	out.histogram("flush_group_size", "Requests that shared a flush.", s.GroupSize)
+	out.counter("flush_timeouts_total", "Waits for a flush that timed out.", s.Timeouts)
+	out.counter("commits_total", "Successful commits to the page cache.", s.Commits)
+	out.counter("slow_disk_operations_total", "Commits and flushes that took over 500 ms.", s.Slow)
+}
+
+func reportTraffic(out sink, t broker.Traffic) {
+	out.counter("published_messages_total", "Messages appended.", t.Published)
+	out.counter("published_bytes_total", "What the appended messages take in the log.", t.PublishedBytes)
+	out.counter("duplicate_publishes_total", "Publishes that stored nothing new.", t.Duplicates)
+	out.counter("read_messages_total", "Messages returned by fetches and event streams.", t.Read)
+	out.counter("delivered_messages_total", "Messages handed to workers.", t.Delivered)
+	out.counter("acked_messages_total", "Messages acked.", t.Acked)
+	out.counter("nacked_messages_total", "Messages nacked.", t.Nacked)
+}
