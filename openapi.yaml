@@ -19,13 +19,20 @@ info:
     **Slow clients.** An upload that sends nothing for 30 seconds gets a 408, as does one that has all but stopped while
     other requests wait for its memory. A reader that takes less than 256 KiB of a reply in 30 seconds is dropped.
 
-    **Access.** The broker asks for no credentials. So unless `KEELMQ_ALLOW_ANONYMOUS` is true, it answers 403 to a `Host`
-    other than `localhost` or a loopback address, and to requests with `Forwarded` or `X-Forwarded-*` headers. A browser's
-    cross-origin requests always get 403. The health probes are exempt from all three rules.
+    **Access.** With `KEELMQ_ADMIN_TOKEN` set, everything but the health probes, this description and `/docs` needs a
+    token. Without it the broker is open, so unless `KEELMQ_ALLOW_ANONYMOUS` is true it answers 403 to a `Host` other than
+    `localhost` or a loopback address, and to requests with `Forwarded` or `X-Forwarded-*` headers. A browser's cross-origin
+    requests get 403 unless the origin is in `KEELMQ_CORS_ORIGINS`. The health probes are exempt from all these rules.
+
+    **Request ids.** An error has a `request_id`, which the broker's log repeats. It is the request's `X-Request-Id` if
+    that is 1 to 128 letters, digits and `-_.:=+/`, and else the broker makes one.
 servers:
   - url: /
     description: The broker that serves this description.
-security: []
+security:
+  - bearer: []
+  - queryToken: []
+  - {}
 tags:
   - name: topics
     description: A topic is a named set of queues.
@@ -35,6 +42,8 @@ tags:
     description: Read messages. Reading consumes nothing and keeps no state on the broker.
   - name: groups
     description: Share a topic's messages among workers. Each group gets every message at least once.
+  - name: tokens
+    description: A token allows some rights on some topics. These routes need `admin` on `*`.
   - name: operate
     description: The store's state, and probes.
 
@@ -44,7 +53,7 @@ paths:
       operationId: listTopics
       tags: [topics]
       summary: List topics
-      description: Topics come in order of name. A page also ends before it would pass 16,384 queues.
+      description: Topics to which the token has any right come in order of name. A page also ends before it would pass 16,384 queues.
       parameters:
         - $ref: "#/components/parameters/Limit"
         - name: cursor
@@ -60,6 +69,7 @@ paths:
               examples:
                 typical: { $ref: "#/components/examples/TopicList" }
         "400": { $ref: "#/components/responses/BadRequest" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
         "403": { $ref: "#/components/responses/Forbidden" }
         "500": { $ref: "#/components/responses/InternalError" }
         "503": { $ref: "#/components/responses/Unavailable" }
@@ -86,6 +96,7 @@ paths:
               examples:
                 typical: { $ref: "#/components/examples/Topic" }
         "400": { $ref: "#/components/responses/BadRequest" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
         "403": { $ref: "#/components/responses/Forbidden" }
         "408": { $ref: "#/components/responses/RequestTimeout" }
         "409": { $ref: "#/components/responses/Conflict" }
@@ -107,6 +118,7 @@ paths:
               examples:
                 typical: { $ref: "#/components/examples/Topic" }
         "400": { $ref: "#/components/responses/BadRequest" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
         "403": { $ref: "#/components/responses/Forbidden" }
         "404": { $ref: "#/components/responses/NotFound" }
         "500": { $ref: "#/components/responses/InternalError" }
@@ -120,6 +132,7 @@ paths:
         "204":
           description: The topic is gone, durably.
         "400": { $ref: "#/components/responses/BadRequest" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
         "403": { $ref: "#/components/responses/Forbidden" }
         "404": { $ref: "#/components/responses/NotFound" }
         "408": { $ref: "#/components/responses/RequestTimeout" }
@@ -186,6 +199,7 @@ paths:
               examples:
                 typical: { $ref: "#/components/examples/Published" }
         "400": { $ref: "#/components/responses/BadRequest" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
         "403": { $ref: "#/components/responses/Forbidden" }
         "404": { $ref: "#/components/responses/NotFound" }
         "408": { $ref: "#/components/responses/RequestTimeout" }
@@ -232,6 +246,7 @@ paths:
               examples:
                 typical: { $ref: "#/components/examples/Page" }
         "400": { $ref: "#/components/responses/BadRequest" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
         "403": { $ref: "#/components/responses/Forbidden" }
         "404": { $ref: "#/components/responses/NotFound" }
         "410": { $ref: "#/components/responses/Gone" }
@@ -271,6 +286,7 @@ paths:
               examples:
                 typical: { $ref: "#/components/examples/PublishedBatch" }
         "400": { $ref: "#/components/responses/BadRequest" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
         "403": { $ref: "#/components/responses/Forbidden" }
         "404": { $ref: "#/components/responses/NotFound" }
         "408": { $ref: "#/components/responses/RequestTimeout" }
@@ -343,6 +359,7 @@ paths:
               schema: { $ref: "#/components/schemas/Ingested" }
               example: { durable: true, duplicate: false, count: 2 }
         "400": { $ref: "#/components/responses/BadRequest" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
         "403": { $ref: "#/components/responses/Forbidden" }
         "404": { $ref: "#/components/responses/NotFound" }
         "408": { $ref: "#/components/responses/RequestTimeout" }
@@ -360,6 +377,7 @@ paths:
       responses:
         "200":
           description: The broker serves requests.
+        "401": { $ref: "#/components/responses/Unauthorized" }
         "403": { $ref: "#/components/responses/Forbidden" }
         "500": { $ref: "#/components/responses/InternalError" }
         "503": { $ref: "#/components/responses/Unavailable" }
@@ -384,6 +402,7 @@ paths:
               examples:
                 typical: { $ref: "#/components/examples/Message" }
         "400": { $ref: "#/components/responses/BadRequest" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
         "403": { $ref: "#/components/responses/Forbidden" }
         "404": { $ref: "#/components/responses/NotFound" }
         "410": { $ref: "#/components/responses/Gone" }
@@ -410,6 +429,7 @@ paths:
               schema: { type: string, format: binary }
               example: '{"paid":true}'
         "400": { $ref: "#/components/responses/BadRequest" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
         "403": { $ref: "#/components/responses/Forbidden" }
         "404": { $ref: "#/components/responses/NotFound" }
         "410": { $ref: "#/components/responses/Gone" }
@@ -472,6 +492,7 @@ paths:
                     body: '{"paid":true}'
                 next_cursor: 6bk
         "400": { $ref: "#/components/responses/BadRequest" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
         "403": { $ref: "#/components/responses/Forbidden" }
         "404": { $ref: "#/components/responses/NotFound" }
         "500": { $ref: "#/components/responses/InternalError" }
@@ -541,6 +562,7 @@ paths:
                 data: {"reason":"expired","missed":3}
                 id: 1.0.1.l
         "400": { $ref: "#/components/responses/BadRequest" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
         "403": { $ref: "#/components/responses/Forbidden" }
         "416": { $ref: "#/components/responses/OffsetOverflow" }
         "500": { $ref: "#/components/responses/InternalError" }
@@ -550,7 +572,7 @@ paths:
       operationId: listGroups
       tags: [groups]
       summary: List groups
-      description: Groups come in order of topic and name. A page also ends before it would pass 16,384 queues.
+      description: Groups of the topics that the token may read or consume come in order of topic and name. A page also ends before it would pass 16,384 queues.
       parameters:
         - $ref: "#/components/parameters/Limit"
         - $ref: "#/components/parameters/Cursor"
@@ -563,6 +585,7 @@ paths:
               examples:
                 typical: { $ref: "#/components/examples/GroupList" }
         "400": { $ref: "#/components/responses/BadRequest" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
         "403": { $ref: "#/components/responses/Forbidden" }
         "500": { $ref: "#/components/responses/InternalError" }
         "503": { $ref: "#/components/responses/Unavailable" }
@@ -590,6 +613,7 @@ paths:
               examples:
                 typical: { $ref: "#/components/examples/Group" }
         "400": { $ref: "#/components/responses/BadRequest" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
         "403": { $ref: "#/components/responses/Forbidden" }
         "404": { $ref: "#/components/responses/NotFound" }
         "408": { $ref: "#/components/responses/RequestTimeout" }
@@ -612,6 +636,7 @@ paths:
               examples:
                 typical: { $ref: "#/components/examples/Group" }
         "400": { $ref: "#/components/responses/BadRequest" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
         "403": { $ref: "#/components/responses/Forbidden" }
         "404": { $ref: "#/components/responses/NotFound" }
         "500": { $ref: "#/components/responses/InternalError" }
@@ -625,6 +650,7 @@ paths:
         "204":
           description: The group is gone, durably.
         "400": { $ref: "#/components/responses/BadRequest" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
         "403": { $ref: "#/components/responses/Forbidden" }
         "404": { $ref: "#/components/responses/NotFound" }
         "408": { $ref: "#/components/responses/RequestTimeout" }
@@ -675,6 +701,7 @@ paths:
               examples:
                 typical: { $ref: "#/components/examples/Received" }
         "400": { $ref: "#/components/responses/BadRequest" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
         "403": { $ref: "#/components/responses/Forbidden" }
         "404": { $ref: "#/components/responses/NotFound" }
         "408": { $ref: "#/components/responses/RequestTimeout" }
@@ -707,6 +734,7 @@ paths:
               schema: { $ref: "#/components/schemas/Settled" }
               example: { applied: 1, stale: [] }
         "400": { $ref: "#/components/responses/BadRequest" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
         "403": { $ref: "#/components/responses/Forbidden" }
         "404": { $ref: "#/components/responses/NotFound" }
         "408": { $ref: "#/components/responses/RequestTimeout" }
@@ -738,6 +766,7 @@ paths:
               schema: { $ref: "#/components/schemas/Settled" }
               example: { applied: 1, stale: [] }
         "400": { $ref: "#/components/responses/BadRequest" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
         "403": { $ref: "#/components/responses/Forbidden" }
         "404": { $ref: "#/components/responses/NotFound" }
         "408": { $ref: "#/components/responses/RequestTimeout" }
@@ -769,6 +798,7 @@ paths:
               schema: { $ref: "#/components/schemas/Settled" }
               example: { applied: 1, stale: [] }
         "400": { $ref: "#/components/responses/BadRequest" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
         "403": { $ref: "#/components/responses/Forbidden" }
         "404": { $ref: "#/components/responses/NotFound" }
         "408": { $ref: "#/components/responses/RequestTimeout" }
@@ -803,6 +833,7 @@ paths:
               examples:
                 typical: { $ref: "#/components/examples/DeadList" }
         "400": { $ref: "#/components/responses/BadRequest" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
         "403": { $ref: "#/components/responses/Forbidden" }
         "404": { $ref: "#/components/responses/NotFound" }
         "500": { $ref: "#/components/responses/InternalError" }
@@ -831,6 +862,7 @@ paths:
               schema: { $ref: "#/components/schemas/Count" }
               example: { count: 3 }
         "400": { $ref: "#/components/responses/BadRequest" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
         "403": { $ref: "#/components/responses/Forbidden" }
         "404": { $ref: "#/components/responses/NotFound" }
         "408": { $ref: "#/components/responses/RequestTimeout" }
@@ -862,6 +894,7 @@ paths:
               schema: { $ref: "#/components/schemas/Count" }
               example: { count: 3 }
         "400": { $ref: "#/components/responses/BadRequest" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
         "403": { $ref: "#/components/responses/Forbidden" }
         "404": { $ref: "#/components/responses/NotFound" }
         "408": { $ref: "#/components/responses/RequestTimeout" }
@@ -893,6 +926,7 @@ paths:
               schema: { $ref: "#/components/schemas/Sought" }
               example: { queues: [{ queue: 0, old_offset: 17, new_offset: 0 }] }
         "400": { $ref: "#/components/responses/BadRequest" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
         "403": { $ref: "#/components/responses/Forbidden" }
         "404": { $ref: "#/components/responses/NotFound" }
         "408": { $ref: "#/components/responses/RequestTimeout" }
@@ -924,6 +958,7 @@ paths:
               schema: { $ref: "#/components/schemas/DeliveryList" }
               example: { deliveries: [{ group: billing, state: acked, attempts: 0 }] }
         "400": { $ref: "#/components/responses/BadRequest" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
         "403": { $ref: "#/components/responses/Forbidden" }
         "404": { $ref: "#/components/responses/NotFound" }
         "410": { $ref: "#/components/responses/Gone" }
@@ -946,6 +981,7 @@ paths:
               examples:
                 typical: { $ref: "#/components/examples/Store" }
         "400": { $ref: "#/components/responses/BadRequest" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
         "403": { $ref: "#/components/responses/Forbidden" }
         "500": { $ref: "#/components/responses/InternalError" }
         "503": { $ref: "#/components/responses/Unavailable" }
@@ -965,6 +1001,7 @@ paths:
               examples:
                 typical: { $ref: "#/components/examples/Store" }
         "400": { $ref: "#/components/responses/BadRequest" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
         "403": { $ref: "#/components/responses/Forbidden" }
         "408": { $ref: "#/components/responses/RequestTimeout" }
         "500": { $ref: "#/components/responses/InternalError" }
@@ -987,6 +1024,113 @@ paths:
               schema: { type: string, format: binary }
               example: commitlog/00000000000000000000
         "400": { $ref: "#/components/responses/BadRequest" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "500": { $ref: "#/components/responses/InternalError" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+
+  /v1/tokens:
+    post:
+      operationId: createToken
+      tags: [tokens]
+      summary: Create a token
+      description: The reply has the token's text, which is never shown again. A broker holds at most 10,000 tokens. An open broker makes them too, and they count once it has an admin token.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: { $ref: "#/components/schemas/TokenRequest" }
+            example: { name: web-1 logs, topics: [logs.*], allow: [publish], expires_in: 90d }
+      responses:
+        "201":
+          description: The token is stored, durably.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Token" }
+              example:
+                id: k3v7q2m5xw4a
+                name: web-1 logs
+                topics: [logs.*]
+                allow: [publish]
+                created_at: "2026-03-01T02:10:00.123Z"
+                expires_at: "2026-05-30T02:10:00.123Z"
+                token: kmq_k3v7q2m5xw4a_example
+        "400": { $ref: "#/components/responses/BadRequest" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "408": { $ref: "#/components/responses/RequestTimeout" }
+        "409": { $ref: "#/components/responses/Conflict" }
+        "413": { $ref: "#/components/responses/TooLarge" }
+        "415": { $ref: "#/components/responses/UnsupportedEncoding" }
+        "500": { $ref: "#/components/responses/InternalError" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+    get:
+      operationId: listTokens
+      tags: [tokens]
+      summary: List tokens
+      description: Tokens come in order of id, expired ones too, and without their text.
+      parameters:
+        - $ref: "#/components/parameters/Limit"
+        - $ref: "#/components/parameters/Cursor"
+      responses:
+        "200":
+          description: A page of tokens.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/TokenList" }
+              example:
+                tokens:
+                  - id: k3v7q2m5xw4a
+                    name: web-1 logs
+                    topics: [logs.*]
+                    allow: [publish]
+                    created_at: "2026-03-01T02:10:00.123Z"
+                    expires_at: "2026-05-30T02:10:00.123Z"
+        "400": { $ref: "#/components/responses/BadRequest" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "500": { $ref: "#/components/responses/InternalError" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+
+  /v1/tokens/{id}:
+    delete:
+      operationId: deleteToken
+      tags: [tokens]
+      summary: Revoke a token
+      description: Event streams, long polls and backups that use it end too.
+      parameters:
+        - name: id
+          in: path
+          required: true
+          description: The token's `id`.
+          schema: { type: string }
+          example: k3v7q2m5xw4a
+      responses:
+        "204":
+          description: The token is revoked, durably.
+        "400": { $ref: "#/components/responses/BadRequest" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        "408": { $ref: "#/components/responses/RequestTimeout" }
+        "500": { $ref: "#/components/responses/InternalError" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+
+  /metrics:
+    get:
+      operationId: getMetrics
+      tags: [operate]
+      summary: Get metrics for Prometheus
+      description: Needs `read` on `*`.
+      responses:
+        "200":
+          description: The metrics, in the Prometheus text format.
+          content:
+            text/plain:
+              schema: { type: string }
+              example: go_goroutines 42
+        "400": { $ref: "#/components/responses/BadRequest" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
         "403": { $ref: "#/components/responses/Forbidden" }
         "500": { $ref: "#/components/responses/InternalError" }
         "503": { $ref: "#/components/responses/Unavailable" }
@@ -995,6 +1139,7 @@ paths:
     get:
       operationId: getHealth
       tags: [operate]
+      security: []
       summary: Check that the process lives
       description: Passes during recovery too.
       responses:
@@ -1010,6 +1155,7 @@ paths:
     get:
       operationId: getReadiness
       tags: [operate]
+      security: []
       summary: Check that the broker serves requests
       description: Fails during shutdown, and during recovery, for whose end any request but `/healthz` waits up to a second. A full or failed disk fails it only with `writes=true`, since reads go on.
       parameters:
@@ -1032,6 +1178,7 @@ paths:
     get:
       operationId: getDescription
       tags: [operate]
+      security: []
       summary: Get this description
       description: The reply's type is `application/yaml`.
       responses:
@@ -1045,7 +1192,36 @@ paths:
         "403": { $ref: "#/components/responses/Forbidden" }
         "503": { $ref: "#/components/responses/Unavailable" }
 
+  /docs:
+    get:
+      operationId: getDocs
+      tags: [operate]
+      security: []
+      summary: Browse this description
+      description: An interactive page, of type `text/html`, that loads nothing from other hosts.
+      responses:
+        "200":
+          description: The page.
+          content:
+            application/octet-stream:
+              schema: { type: string, format: binary }
+              example: <!DOCTYPE html>
+        "400": { $ref: "#/components/responses/BadRequest" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+
 components:
+  securitySchemes:
+    bearer:
+      type: http
+      scheme: bearer
+      description: The admin token or a scoped one. An open broker needs none.
+    queryToken:
+      type: apiKey
+      in: query
+      name: token
+      description: For clients that cannot set a header, such as `EventSource`. A token that allows `admin` is refused here.
+
   parameters:
     TopicName:
       name: topic
@@ -1978,6 +2154,73 @@ components:
         status:
           type: string
           description: "`ok` or `ready`."
+    TokenRequest:
+      type: object
+      description: What a new token allows.
+      required: [name, topics, allow]
+      properties:
+        name:
+          type: string
+          maxLength: 127
+          description: Who has the token. It need not be unique.
+        topics:
+          type: array
+          minItems: 1
+          maxItems: 100
+          items: { type: string }
+          description: Names of topics, or the start of one and then `*`. A lone `*` is the whole broker.
+        allow:
+          type: array
+          minItems: 1
+          items: { type: string }
+          description: Any of `publish`, `read`, `consume` and `admin`, which includes the others.
+        expires_in:
+          type: string
+          description: A duration above 0. Without it the token lasts until it is revoked.
+
+    Token:
+      type: object
+      description: A scoped token.
+      required: [id, name, topics, allow, created_at]
+      properties:
+        id:
+          type: string
+          description: Names the token. It is no secret.
+        name:
+          type: string
+          description: Who has the token.
+        topics:
+          type: array
+          items: { type: string }
+          description: The names and patterns of its topics.
+        allow:
+          type: array
+          items: { type: string }
+          description: Its rights.
+        created_at:
+          type: string
+          format: date-time
+          description: When it was made.
+        expires_at:
+          type: string
+          format: date-time
+          description: When it stops working, if ever.
+        token:
+          type: string
+          description: The secret text to send, only in the reply that creates the token.
+
+    TokenList:
+      type: object
+      description: A page of tokens.
+      required: [tokens]
+      properties:
+        tokens:
+          type: array
+          items: { $ref: "#/components/schemas/Token" }
+        next_cursor:
+          type: string
+          description: Present while there is more.
+
     Problem:
       type: object
       description: An error, in the form of RFC 9457.
@@ -1995,6 +2238,9 @@ components:
         detail:
           type: string
           description: The cause and what to do, for people.
+        request_id:
+          type: string
+          description: Names the request in the broker's log.
         outcome:
           type: string
           description: On a failed write, `not_stored` (it will never show up) or `unknown` (it may).
@@ -2032,8 +2278,24 @@ components:
             status: 400
             code: INVALID_REQUEST
             detail: query parameter "limit" must be a whole number from 1 to 1000, not "0"
+    Unauthorized:
+      description: "`UNAUTHORIZED`: no token, or one that is unknown, revoked or expired."
+      headers:
+        WWW-Authenticate:
+          required: true
+          description: The scheme to use.
+          schema: { type: string }
+          example: Bearer realm="keelmq"
+      content:
+        application/problem+json:
+          schema: { $ref: "#/components/schemas/Problem" }
+          example:
+            title: Unauthorized
+            status: 401
+            code: UNAUTHORIZED
+            detail: the token is not one of this broker's, or was revoked
     Forbidden:
-      description: "`FORBIDDEN`: another host name, a proxy, or a page of another origin."
+      description: "`FORBIDDEN`: a token without the right, an admin's token in the URL, another host name, a proxy, or a page of another origin."
       content:
         application/problem+json:
           schema: { $ref: "#/components/schemas/Problem" }

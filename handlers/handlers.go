@@ -24,6 +24,12 @@ type Options struct {
 	Log     zerolog.Logger
 	Spec    []byte       // served as /openapi.yaml
 	Console http.Handler // serves /admin and all below it; may be nil
+	Metrics http.Handler // serves /metrics; may be nil
+	Docs    http.Handler // serves /docs and all below it, with no token; may be nil
+
+	// Observe, if not nil, is called once as each request ends. The route is its
+	// pattern, or "unmatched", so there are only so many.
+	Observe func(route string, status int)
 
 	// AllowAnonymous serves any Host name, and forwarded requests. Cross-origin
 	// requests of browsers are refused all the same.

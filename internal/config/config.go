@@ -48,6 +48,7 @@ func (s settings) broker() broker.Options {
 		BusyTimeout:      time.Duration(s.BusyTimeout),
 		MaxMessageSize:   int64(s.MaxMessageSize),
 		MaxRequestSize:   int64(s.MaxRequestSize),
+		AdminToken:       string(s.AdminToken),
 		AutoCreate:       bool(s.AutoCreate),
 		Retention:        time.Duration(s.Retention),
 		RetentionSize:    int64(s.RetentionSize),

@@ -13,6 +13,7 @@ const prefix = "KEELMQ_"
 type settings struct {
 	Addr           address `env:"ADDR" envDefault:"127.0.0.1:8080" help:"Host and port to listen on."`
 	AllowAnonymous toggle  `env:"ALLOW_ANONYMOUS" envDefault:"false" help:"Serve other machines, with no access control."`
+	AdminToken     secret  `env:"ADMIN_TOKEN" envDefault:"none" help:"Token that may do everything; with it set, requests need a token."`
 	DataDir        string  `env:"DATA_DIR" envDefault:"./data" help:"Directory of the store; made if it is missing."`
 
 	FlushDiskType    flushType  `env:"FLUSH_DISK_TYPE" envDefault:"SYNC_FLUSH" help:"SYNC_FLUSH answers after the flush, ASYNC_FLUSH before it."`
