@@ -1,0 +1,45 @@
+package client
+
+import (
+	"encoding/base64"
+	"fmt"
+	"unicode/utf8"
+
+	"github.com/keelmq/keelmq/client/api"
+)
+
+// DecodeBody returns the bytes that were published, given the Encoding and the Body
+// of a fetched, found, leased or dead message.
+func DecodeBody(encoding, body string) ([]byte, error) {
+	switch encoding {
+	case "utf8":
+		return []byte(body), nil
+	case "base64":
+		return base64.StdEncoding.DecodeString(body)
+	}
+	return nil, fmt.Errorf("the body has the unknown encoding %q", encoding)
+}
+
+// encode gives m the form that it has in a batch.
+func (m Message) encode() api.BatchMessage {
+	encoded := api.BatchMessage{Key: optional(m.Key), Tag: optional(m.Tag), Queue: m.Queue, ContentType: optional(m.ContentType)}
+	if len(m.Headers) > 0 {
+		encoded.Headers = &m.Headers
+	}
+	if utf8.Valid(m.Body) {
+		encoded.Body = string(m.Body)
+	} else {
+		encoded.Body, encoded.Encoding = base64.StdEncoding.EncodeToString(m.Body), new("base64")
+	}
+	return encoded
+}
+
+// labelsAreText guards against encoding/json, which silently replaces broken UTF-8.
+func (m Message) labelsAreText() bool {
+	for name, value := range m.Headers {
+		if !utf8.ValidString(name) || !utf8.ValidString(value) {
+			return false
+		}
+	}
+	return utf8.ValidString(m.Key) && utf8.ValidString(m.Tag) && utf8.ValidString(m.ContentType)
+}

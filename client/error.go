@@ -1,0 +1,90 @@
+package client
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"strconv"
+	"time"
+
+	"github.com/keelmq/keelmq/client/api"
+)
+
+// Outcome is what became of a write that failed.
+type Outcome string
+
+// The outcomes. A failed read has none.
+const (
+	NotStored Outcome = "not_stored" // it will never show up
+	Unknown   Outcome = "unknown"    // it may; repeat it under the same idempotency key
+)
+
+const maxProblemSize = 64 << 10
+
+// Error is a request that failed, with or without a reply.
+type Error struct {
+	Status     int    // the HTTP status, or 0 if no whole reply came
+	Code       string // such as "FLUSH_DISK_TIMEOUT"; empty unless the broker itself answered
+	Detail     string // the cause, and what to do
+	Outcome    Outcome
+	RetryAfter time.Duration
+
+	// IdempotencyKey is the key of a failed publish. Repeating the call with it is safe.
+	IdempotencyKey string
+	// Problem is the broker's last reply, with the offsets that some codes bring, or nil.
+	// Its outcome is that of one attempt; Outcome covers them all.
+	Problem *api.Problem
+
+	cause error
+}
+
+func (e *Error) Error() string {
+	text := e.Detail
+	if e.Code != "" {
+		text = e.Code + ": " + text
+	}
+	if e.Outcome != "" {
+		text += " (outcome: " + string(e.Outcome) + ")"
+	}
+	return text
+}
+
+// Unwrap returns the error of the network or the context, if there was one.
+func (e *Error) Unwrap() error { return e.cause }
+
+// Code returns the broker's code for err, or "" if it has none.
+func Code(err error) string {
+	if e, ok := errors.AsType[*Error](err); ok {
+		return e.Code
+	}
+	return ""
+}
+
+// errorOf reads a reply that is not a success. Only the broker's word makes it NotStored.
+func errorOf(reply *http.Response) *Error {
+	e := &Error{Status: reply.StatusCode, Outcome: Unknown, RetryAfter: retryAfter(reply.Header.Get("Retry-After"))}
+	var problem api.Problem
+	if err := json.NewDecoder(io.LimitReader(reply.Body, maxProblemSize)).Decode(&problem); err != nil || problem.Code == "" {
+		e.Detail = fmt.Sprintf("the reply, %d %s of type %q, is not KeelMQ's; check the URL and any proxy",
+			reply.StatusCode, http.StatusText(reply.StatusCode), reply.Header.Get("Content-Type"))
+		return e
+	}
+	e.Code, e.Detail, e.Problem = problem.Code, problem.Detail, &problem
+	if problem.Outcome != nil && Outcome(*problem.Outcome) == NotStored {
+		e.Outcome = NotStored
+	}
+	return e
+}
+
+// retryAfter reads seconds or, as a proxy may send, a date.
+func retryAfter(header string) time.Duration {
+	if seconds, err := strconv.ParseUint(header, 10, 32); err == nil {
+		return time.Duration(seconds) * time.Second
+	}
+	if at, err := http.ParseTime(header); err == nil {
+		return max(time.Until(at), 0)
+	}
+	return 0
+}

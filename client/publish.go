@@ -1,0 +1,142 @@
+package client
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/keelmq/keelmq/client/api"
+)
+
+// Message is a message to publish.
+type Message struct {
+	Body        []byte
+	ContentType string
+	Key         string // messages with the same key go to the same queue
+	Tag         string
+	Queue       *int // not together with Key
+	Headers     map[string]string
+}
+
+// PublishOptions tune one publish. The zero value takes the broker's defaults.
+type PublishOptions struct {
+	// IdempotencyKey is random by default, which makes the retries of this call safe.
+	// A key derived from the work also makes a rerun of the program safe.
+	IdempotencyKey string
+	Durable        *bool         // whether to wait for the flush
+	Timeout        time.Duration // how long each attempt waits for it
+
+	// Delay or DeliverAt holds the message back. A batch takes neither.
+	Delay     time.Duration
+	DeliverAt time.Time
+}
+
+// IngestOptions tune one ingest. The first three are as in PublishOptions.
+type IngestOptions struct {
+	IdempotencyKey string
+	Durable        *bool
+	Timeout        time.Duration
+
+	ContentType string // decides how the data is split; by default the broker looks at it
+	Key         string
+	KeyFrom     string // a JSON pointer to each message's key
+	Tag         string
+	Queue       *int
+}
+
+// Publish stores one message, once, however many attempts that takes. Its error is an *Error.
+func (c *Client) Publish(ctx context.Context, topic string, m Message, o PublishOptions) (*api.Published, error) {
+	if err := checkHeaders(m); err != nil {
+		return nil, err
+	}
+	params := api.PublishParams{
+		Key: optional(m.Key), Tag: optional(m.Tag), Queue: m.Queue,
+		Durable: o.Durable, Timeout: duration(o.Timeout), Delay: duration(o.Delay),
+	}
+	if !o.DeliverAt.IsZero() {
+		params.DeliverAt = new(o.DeliverAt.UTC().Format(time.RFC3339Nano))
+	}
+	addHeaders := func(_ context.Context, request *http.Request) error {
+		for name, value := range m.Headers {
+			request.Header.Set("Msg-"+name, value)
+		}
+		return nil
+	}
+	return once[api.Published](ctx, c, o.IdempotencyKey, func(ctx context.Context, key string) (*http.Response, error) {
+		params.IdempotencyKey = &key
+		return c.API.PublishWithBody(ctx, topic, &params, m.ContentType, bytes.NewReader(m.Body), addHeaders)
+	})
+}
+
+// PublishBatch stores all of the messages or none, once. Its error is an *Error.
+func (c *Client) PublishBatch(ctx context.Context, topic string, messages []Message, o PublishOptions) (*api.PublishedBatch, error) {
+	if o.Delay != 0 || !o.DeliverAt.IsZero() {
+		return nil, invalid("a batch cannot be delayed; publish each message on its own")
+	}
+	batch := api.Batch{Messages: make([]api.BatchMessage, len(messages))}
+	for i, m := range messages {
+		if !m.labelsAreText() {
+			return nil, invalid("message %d has a key, tag, type or header that is not UTF-8", i)
+		}
+		batch.Messages[i] = m.encode()
+	}
+	return once[api.PublishedBatch](ctx, c, o.IdempotencyKey, func(ctx context.Context, key string) (*http.Response, error) {
+		params := api.PublishBatchParams{IdempotencyKey: &key, Durable: o.Durable, Timeout: duration(o.Timeout)}
+		return c.API.PublishBatch(ctx, topic, &params, batch)
+	})
+}
+
+// Ingest has the broker split lines or JSON into messages, and store all of them or
+// none, once. Its error is an *Error.
+func (c *Client) Ingest(ctx context.Context, topic string, data []byte, o IngestOptions) (*api.Ingested, error) {
+	if err := checkHeaders(Message{ContentType: o.ContentType}); err != nil {
+		return nil, err
+	}
+	return once[api.Ingested](ctx, c, o.IdempotencyKey, func(ctx context.Context, key string) (*http.Response, error) {
+		params := api.IngestParams{
+			IdempotencyKey: &key, Durable: o.Durable, Timeout: duration(o.Timeout),
+			Key: optional(o.Key), KeyFrom: optional(o.KeyFrom), Tag: optional(o.Tag), Queue: o.Queue,
+		}
+		return c.API.IngestWithBody(ctx, topic, &params, o.ContentType, bytes.NewReader(data))
+	})
+}
+
+// once makes every attempt under the same idempotency key.
+func once[T any](ctx context.Context, c *Client, key string, send func(context.Context, string) (*http.Response, error)) (*T, error) {
+	if key == "" {
+		key = rand.Text()
+	}
+	if strings.ContainsFunc(key, unicode.IsControl) {
+		return nil, invalid("the idempotency key %q has a control character in it", key)
+	}
+	value, err := retry[T](ctx, c, func(ctx context.Context) (*http.Response, error) { return send(ctx, key) })
+	if failure, ok := errors.AsType[*Error](err); ok {
+		failure.IdempotencyKey = key
+	}
+	return value, err
+}
+
+// checkHeaders refuses what HTTP cannot carry, which no retry would mend.
+func checkHeaders(m Message) error {
+	badName := func(r rune) bool { return r <= ' ' || r > '~' || strings.ContainsRune(`"(),/:;<=>?@[\]{}`, r) }
+	badValue := func(r rune) bool { return r != '\t' && unicode.IsControl(r) }
+	if strings.ContainsFunc(m.ContentType, badValue) {
+		return invalid("the content type %q has a control character in it", m.ContentType)
+	}
+	for name, value := range m.Headers {
+		if name == "" || strings.ContainsFunc(name, badName) || strings.ContainsFunc(value, badValue) {
+			return invalid("the header %q has a name or a value that HTTP cannot carry", name)
+		}
+	}
+	return nil
+}
+
+func invalid(format string, args ...any) error {
+	return &Error{Detail: fmt.Sprintf(format, args...), Outcome: NotStored}
+}
