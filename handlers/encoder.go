@@ -27,6 +27,26 @@ type encoder struct {
 	call   *call
 	buffer *buffer
 	out    []byte // encoded, and not yet sent
+
+	// Messages of one batch share their time, and those of one receive their lease.
+	stored, other formattedTime
+}
+
+// formattedTime remembers the last time that it formatted.
+type formattedTime struct {
+	time   time.Time
+	text   [32]byte
+	length int
+}
+
+func (f *formattedTime) appendTo(dst []byte, t time.Time) []byte {
+	if f.length > 0 && f.time.Equal(t) {
+		return append(dst, f.text[:f.length]...)
+	}
+	start := len(dst)
+	dst = t.UTC().AppendFormat(dst, timeLayout)
+	f.time, f.length = t, copy(f.text[:], dst[start:])
+	return dst
 }
 
 func newEncoder(c *call) encoder { return newSizedEncoder(c, encoderSize) }
@@ -48,7 +68,7 @@ func (e *encoder) number(prefix string, value uint64) {
 
 func (e *encoder) time(prefix string, t time.Time) {
 	e.raw(prefix)
-	e.out = append(t.UTC().AppendFormat(append(e.out, '"'), timeLayout), '"')
+	e.out = append(e.other.appendTo(append(e.out, '"'), t), '"')
 }
 
 func (e *encoder) texts(prefix string, values []string) {
@@ -108,7 +128,7 @@ func (e *encoder) openMessage(topic string, m *broker.Message) {
 	}
 	e.text(`},"content_type":`, m.ContentType)
 	e.raw(`,"stored_at":"`)
-	e.out = m.Time.UTC().AppendFormat(e.out, timeLayout)
+	e.out = e.stored.appendTo(e.out, m.Time)
 	if utf8.Valid(m.Body) {
 		e.raw(`","encoding":"utf8","body":"`)
 		e.body(m.Body, appendEscaped)

@@ -2,6 +2,7 @@ package handlers
 
 import (
 	"encoding/binary"
+	"math/bits"
 	"strconv"
 	"strings"
 	"unicode/utf16"
@@ -15,48 +16,75 @@ const (
 	base64Hint = `send a body that is not text as base64, with "encoding":"base64"`
 )
 
-// plainPrefix returns how many bytes at the start of s stand for themselves in
-// a JSON string: all but the quote, the backslash and the control characters.
-// It tests eight at a time. Subtracting n from each byte of a word sets a high
-// bit that was clear if, and only if, some byte is below n.
-func plainPrefix(s []byte) int {
+// specials marks, by its high bit, the first of eight bytes that does not stand
+// for itself in a JSON string: a quote, a backslash or a control character.
+// Subtracting n from each byte of a word sets a high bit that was clear at the
+// first byte below n. Later marks may be false.
+func specials(w uint64) uint64 {
 	const ones, highs = 0x0101010101010101, 0x8080808080808080
+	return ((w - ones*' ') | ((w ^ (ones * '"')) - ones) | ((w ^ (ones * '\\')) - ones)) &^ w & highs
+}
+
+func isPlain(c byte) bool { return c >= ' ' && c != '"' && c != '\\' }
+
+// plainPrefix returns how many bytes at the start of s stand for themselves.
+func plainPrefix(s []byte) int {
 	i := 0
 	for ; i+8 <= len(s); i += 8 {
-		w := binary.LittleEndian.Uint64(s[i:])
-		if ((w-ones*' ')|((w^(ones*'"'))-ones)|((w^(ones*'\\'))-ones))&^w&highs != 0 {
-			break
+		if marks := specials(binary.LittleEndian.Uint64(s[i:])); marks != 0 {
+			return i + bits.TrailingZeros64(marks)/8
 		}
 	}
-	for i < len(s) && s[i] >= ' ' && s[i] != '"' && s[i] != '\\' {
+	for i < len(s) && isPlain(s[i]) {
 		i++
 	}
 	return i
 }
 
 // appendEscaped appends the inside of a JSON string. It leaves bytes above 127
-// alone, so valid UTF-8 may be passed in pieces that are cut anywhere.
+// alone, so valid UTF-8 may be passed in pieces that are cut anywhere. Bodies
+// are mostly JSON, with a quote every few bytes, so it copies a whole word and
+// then takes back what was not plain, rather than call copy for each run.
 func appendEscaped(dst, s []byte) []byte {
-	const hex = "0123456789abcdef"
-	for {
-		n := plainPrefix(s)
-		dst = append(dst, s[:n]...)
-		if n == len(s) {
-			return dst
+	for len(s) >= 8 {
+		w := binary.LittleEndian.Uint64(s)
+		dst = binary.LittleEndian.AppendUint64(dst, w)
+		marks := specials(w)
+		if marks == 0 {
+			s = s[8:]
+			continue
 		}
-		switch c := s[n]; c {
-		case '"', '\\':
-			dst = append(dst, '\\', c)
-		case '\n':
-			dst = append(dst, '\\', 'n')
-		case '\r':
-			dst = append(dst, '\\', 'r')
-		case '\t':
-			dst = append(dst, '\\', 't')
-		default:
-			dst = append(dst, '\\', 'u', '0', '0', hex[c>>4], hex[c&0xf])
+		n := bits.TrailingZeros64(marks) / 8
+		if dst = dst[:len(dst)-8+n]; s[n] == '"' {
+			dst = append(dst, '\\', '"')
+		} else {
+			dst = appendEscape(dst, s[n])
 		}
 		s = s[n+1:]
+	}
+	for _, c := range s {
+		if isPlain(c) {
+			dst = append(dst, c)
+		} else {
+			dst = appendEscape(dst, c)
+		}
+	}
+	return dst
+}
+
+func appendEscape(dst []byte, c byte) []byte {
+	const hex = "0123456789abcdef"
+	switch c {
+	case '"', '\\':
+		return append(dst, '\\', c)
+	case '\n':
+		return append(dst, '\\', 'n')
+	case '\r':
+		return append(dst, '\\', 'r')
+	case '\t':
+		return append(dst, '\\', 't')
+	default:
+		return append(dst, '\\', 'u', '0', '0', hex[c>>4], hex[c&0xf])
 	}
 }
 
