@@ -7,7 +7,6 @@ import (
 	"errors"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/cespare/xxhash/v2"
 
@@ -27,7 +26,7 @@ type liveGroup struct {
 	secret string
 	limit  atomic.Pointer[groups.Limit] // the scheduler's, at its last pick
 
-	turn      chan struct{} // the lock, which can be waited for with a timeout
+	mu        sync.Mutex
 	scheduler *groups.Scheduler
 	changing  store.Position  // the end of a change that picks must wait for
 	ctx       context.Context // of whoever holds the lock, for the scheduler's reads
@@ -46,7 +45,7 @@ func (b *Broker) liveGroup(topic, name string) (lg *liveGroup, err error) {
 		live.mu.Lock()
 		defer live.mu.Unlock()
 		if lg = live.byID[g.ID]; lg == nil {
-			lg = &liveGroup{broker: b, topic: t.Name, ref: state.GroupRef{Topic: t.ID, Name: g.Name, ID: g.ID}, secret: g.Secret, turn: make(chan struct{}, 1)}
+			lg = &liveGroup{broker: b, topic: t.Name, ref: state.GroupRef{Topic: t.ID, Name: g.Name, ID: g.ID}, secret: g.Secret}
 			lg.scheduler, live.byID[g.ID] = groups.NewScheduler(lg), lg
 		}
 	})
@@ -67,19 +66,13 @@ func (b *Broker) viewGroup(topic, name string, read func(*state.Topic, *groups.G
 	})
 }
 
+// lock is a plain mutex, since a channel would hand it to a worker that is not
+// running and keep all others waiting. A holder waits no longer than its own
+// timeout, and whoever has used up theirs behind it gives up at once.
 func (lg *liveGroup) lock(ctx context.Context, w write) error {
-	select {
-	case lg.turn <- struct{}{}:
-	default:
-		timer := time.NewTimer(w.left())
-		defer timer.Stop()
-		select {
-		case lg.turn <- struct{}{}:
-		case <-timer.C:
-			return lg.broker.refuse(busy("an earlier request of this group is waiting for the disk"))
-		case <-ctx.Done():
-			return busy("the request ended while an earlier one of this group was waiting for the disk")
-		}
+	if lg.mu.Lock(); w.left() <= 0 {
+		lg.mu.Unlock()
+		return lg.broker.refuse(busy("an earlier request of this group was waiting for the disk"))
 	}
 	lg.ctx = ctx
 	if err := lg.land(); err != nil {
@@ -99,7 +92,7 @@ func (lg *liveGroup) land() error {
 
 func (lg *liveGroup) unlock() {
 	lg.ctx = nil
-	<-lg.turn
+	lg.mu.Unlock()
 }
 
 // send appends one of the group's records and tells the scheduler. It needs the
