@@ -1,0 +1,91 @@
+# Prometheus alert rules. The scrape job must be named keelmq.
+groups:
+  - name: keelmq
+    rules:
+      - alert: KeelMQDown
+        expr: up{job="keelmq"} == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: Prometheus cannot scrape {{ $labels.instance }}. It is down or recovering, or it refuses the token.
+
+      - alert: KeelMQStoreFailed
+        expr: keelmq_refusing{code="STORE_FAILED"} == 1
+        labels: {severity: critical}
+        annotations:
+          summary: The store has failed and takes no writes. Read the log, mend the disk and restart.
+
+      - alert: KeelMQNotWritable
+        expr: keelmq_refusing{code!="STORE_FAILED"} == 1
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: Messages are refused with {{ $labels.code }}.
+
+      - alert: KeelMQFlushTimeouts
+        expr: increase(keelmq_flush_timeouts_total[5m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: Writes timed out waiting for the disk, so their outcome is unknown to their clients.
+
+      - alert: KeelMQBusyRefusals
+        expr: increase(keelmq_busy_refusals_total[5m]) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Writes keep being refused with BROKER_BUSY.
+
+      - alert: KeelMQSlowFlushes
+        expr: histogram_quantile(0.99, rate(keelmq_flush_duration_seconds_bucket[5m])) > 0.5
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: More than one flush in a hundred takes over 500 ms.
+
+      - alert: KeelMQDiskLow
+        expr: keelmq_disk_free_bytes / keelmq_disk_size_bytes < 0.15
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Under 15% of the disk is free. Add space or shorten the retention.
+
+      - alert: KeelMQDelaysNearLimit
+        expr: keelmq_delayed_messages / keelmq_delayed_messages_limit > 0.8
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Pending delayed messages are near their limit.
+
+      - alert: KeelMQMessagesExpiring
+        expr: keelmq_groups_expiring_soon > 0
+        labels: {severity: critical}
+        annotations:
+          summary: Retention is about to take unfinished messages. See keelmq_group_expiring_soon.
+
+      - alert: KeelMQGroupBehind
+        expr: keelmq_group_oldest_age_seconds > 900
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Group {{ $labels.group }} of {{ $labels.topic }} has a message that is over 15 minutes old.
+
+      - alert: KeelMQGroupsLimited
+        expr: keelmq_groups_limited > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: A cap keeps new messages back from workers. See keelmq_group_limited.
+
+      - alert: KeelMQDeadLetters
+        expr: keelmq_groups_messages{state="dead"} > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Dead letters wait to be redriven or discarded.
+
+      - alert: KeelMQLagUnknown
+        expr: keelmq_survey_age_seconds > 300 or keelmq_groups_unreadable > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The lag of groups cannot be read, so its alerts cannot be trusted.

@@ -1,0 +1,61 @@
+# promtool test rules deploy/alerts_test.yml
+rule_files: [alerts.yml]
+evaluation_interval: 1m
+tests:
+  - name: a failed store alerts at once, and only once
+    interval: 1m
+    input_series:
+      - {series: 'keelmq_refusing{code="STORE_FAILED"}', values: 0 1 1 1}
+    promql_expr_test:
+      - {expr: ALERTS, eval_time: 0m, exp_samples: []}
+      - expr: count by (alertname, alertstate) (ALERTS)
+        eval_time: 1m
+        exp_samples: [{labels: '{alertname="KeelMQStoreFailed", alertstate="firing"}', value: 1}]
+
+  - name: a short stall does not alert, and a full disk does
+    interval: 1m
+    input_series:
+      - {series: 'keelmq_refusing{code="BROKER_BUSY"}', values: 0 1 0 0}
+      - {series: 'keelmq_refusing{code="DISK_FULL"}', values: 0 0 1 1}
+    alert_rule_test:
+      - {alertname: KeelMQNotWritable, eval_time: 1m}
+      - alertname: KeelMQNotWritable
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {severity: critical, code: DISK_FULL}
+            exp_annotations: {summary: Messages are refused with DISK_FULL.}
+
+  - name: one timeout alerts, and the alert clears
+    interval: 1m
+    input_series:
+      - {series: keelmq_flush_timeouts_total, values: 0 0 1x10}
+    promql_expr_test:
+      - {expr: 'count(ALERTS{alertname="KeelMQFlushTimeouts"})', eval_time: 2m, exp_samples: [{value: 1}]}
+      - {expr: ALERTS, eval_time: 10m, exp_samples: []}
+
+  - name: only the slow disk alerts
+    interval: 1m
+    input_series:
+      - {series: 'keelmq_flush_duration_seconds_bucket{instance="fast", le="0.5"}', values: 0+100x20}
+      - {series: 'keelmq_flush_duration_seconds_bucket{instance="fast", le="1"}', values: 0+100x20}
+      - {series: 'keelmq_flush_duration_seconds_bucket{instance="fast", le="+Inf"}', values: 0+100x20}
+      - {series: 'keelmq_flush_duration_seconds_bucket{instance="slow", le="0.5"}', values: 0+95x20}
+      - {series: 'keelmq_flush_duration_seconds_bucket{instance="slow", le="1"}', values: 0+100x20}
+      - {series: 'keelmq_flush_duration_seconds_bucket{instance="slow", le="+Inf"}', values: 0+100x20}
+    promql_expr_test:
+      - expr: count by (alertname, instance) (ALERTS{alertstate="firing"})
+        eval_time: 15m
+        exp_samples: [{labels: '{alertname="KeelMQSlowFlushes", instance="slow"}', value: 1}]
+
+  - name: a group that falls behind is named
+    interval: 1m
+    input_series:
+      - {series: 'keelmq_group_oldest_age_seconds{topic="orders", group="billing"}', values: 0+60x30}
+      - {series: 'keelmq_group_oldest_age_seconds{topic="orders", group="mail"}', values: 2x30}
+    alert_rule_test:
+      - {alertname: KeelMQGroupBehind, eval_time: 20m}
+      - alertname: KeelMQGroupBehind
+        eval_time: 21m
+        exp_alerts:
+          - exp_labels: {severity: warning, topic: orders, group: billing}
+            exp_annotations: {summary: Group billing of orders has a message that is over 15 minutes old.}
