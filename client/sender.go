@@ -47,6 +47,9 @@ func (s *sender) Do(request *http.Request) (*http.Response, error) {
 	default:
 		failure = errorOf(reply)
 		_ = reply.Body.Close()
+		if sending.connections.Load() > 1 {
+			failure.Outcome = Unknown
+		}
 	}
 	if request.Method == http.MethodGet || request.Method == http.MethodHead {
 		failure.Outcome = ""
@@ -70,19 +73,22 @@ func foreign(request *http.Request, reply *http.Response) bool {
 
 // sending knows whether a request may have left. The error alone cannot tell:
 // net/http silently repeats a request with an Idempotency-Key when a kept
-// connection breaks, so "connection refused" may follow a write that landed.
-type sending struct{ dialed, connected atomic.Bool }
+// connection breaks, so a refusal may follow a write that landed.
+type sending struct {
+	dialed      atomic.Bool
+	connections atomic.Int32
+}
 
 func (s *sending) trace() *httptrace.ClientTrace {
 	return &httptrace.ClientTrace{
 		GetConn: func(string) { s.dialed.Store(true) },
-		GotConn: func(httptrace.GotConnInfo) { s.connected.Store(true) },
+		GotConn: func(httptrace.GotConnInfo) { s.connections.Add(1) },
 	}
 }
 
 // outcome is Unknown also under a transport that reports nothing.
 func (s *sending) outcome() Outcome {
-	if s.dialed.Load() && !s.connected.Load() {
+	if s.dialed.Load() && s.connections.Load() == 0 {
 		return NotStored
 	}
 	return Unknown
