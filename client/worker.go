@@ -18,7 +18,7 @@ const (
 )
 
 var (
-	// ErrPermanent, wrapped in a handler's error, makes the message dead at once.
+	// ErrPermanent makes the message dead at once, if a handler's error wraps it.
 	ErrPermanent = errors.New("permanent failure")
 	// ErrLeaseLost is the context.Cause of a handler whose message the broker took back.
 	ErrLeaseLost = errors.New("the lease is lost")
