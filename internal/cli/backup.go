@@ -3,12 +3,13 @@ package cli
 import (
 	"bufio"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 
+	"github.com/keelmq/keelmq/client"
+	"github.com/keelmq/keelmq/client/api"
 	"github.com/keelmq/keelmq/internal/units"
 )
 
@@ -17,17 +18,17 @@ type backupCommand struct {
 	File   string `arg:"" help:"The tar file to make, or - for standard output. It must not exist."`
 }
 
-func (c *backupCommand) Run(ctx context.Context) error {
+func (c *backupCommand) Run(ctx context.Context, broker *client.Client) error {
 	if c.File == standardStream {
 		if isTerminal(os.Stdout) {
 			return errors.New("a backup is not text: name a file, or redirect the output")
 		}
-		_, err := c.download(ctx, os.Stdout)
+		_, err := download(ctx, broker, os.Stdout)
 		return err
 	}
 	var size int64
 	err := createFile(c.File, func(w io.Writer) (err error) {
-		size, err = c.download(ctx, w)
+		size, err = download(ctx, broker, w)
 		return err
 	})
 	if err == nil {
@@ -36,33 +37,28 @@ func (c *backupCommand) Run(ctx context.Context) error {
 	return err
 }
 
-func (c *backupCommand) download(ctx context.Context, w io.Writer) (size int64, err error) {
+func download(ctx context.Context, broker *client.Client, w io.Writer) (size int64, err error) {
 	progress := newBar("saving")
 	defer progress.erase()
 	if progress.shown {
-		progress.total = c.estimate(ctx)
+		progress.total = estimate(ctx, broker)
 	}
-	body, err := c.Broker.get(ctx, "/v1/store/backup")
+	reply, err := broker.API.GetBackup(ctx)
 	if err != nil {
 		return 0, err
 	}
-	defer body.Close()
+	defer reply.Body.Close()
 	out := bufio.NewWriterSize(w, 1<<20)
-	if err := skimArchive(archiveReader{ctx, io.TeeReader(body, io.MultiWriter(out, progress))}); err != nil {
+	if err := skimArchive(archiveReader{ctx, io.TeeReader(reply.Body, io.MultiWriter(out, progress))}); err != nil {
 		return 0, fmt.Errorf("the download failed after %s: %w", units.FormatSize(progress.done), err)
 	}
 	return progress.done, out.Flush()
 }
 
 // estimate returns about how large a backup will be, or 0.
-func (c *backupCommand) estimate(ctx context.Context) (size int64) {
-	body, err := c.Broker.get(ctx, "/v1/store")
+func estimate(ctx context.Context, broker *client.Client) (size int64) {
+	status, err := decode[api.Store](broker.API.GetStore(ctx))
 	if err != nil {
-		return 0
-	}
-	defer body.Close()
-	var status struct{ Files []struct{ Wrote int64 } }
-	if json.NewDecoder(body).Decode(&status) != nil {
 		return 0
 	}
 	for _, f := range status.Files {

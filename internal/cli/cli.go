@@ -6,7 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
+	"strings"
 
 	"github.com/alecthomas/kong"
 
@@ -15,6 +15,13 @@ import (
 
 type commands struct {
 	Serve   serveCommand   `cmd:"" default:"1" help:"Run the broker. This is what keelmq alone does."`
+	Pub     pubCommand     `cmd:"" help:"Publish arguments, files or standard input."`
+	Tail    tailCommand    `cmd:"" help:"Print a topic's last messages, or follow it."`
+	Topics  topicsCommand  `cmd:"" help:"List and change topics."`
+	Groups  groupsCommand  `cmd:"" help:"List and change consumer groups."`
+	Tokens  tokensCommand  `cmd:"" help:"List, make and revoke access tokens."`
+	Health  healthCommand  `cmd:"" help:"Ask whether a broker is ready. Exits with 0 if so, and else with 1."`
+	Version versionCommand `cmd:"" help:"Print this program's version."`
 	Verify  verifyCommand  `cmd:"" help:"Check a data directory, and change nothing. Exits with 0 if it is sound, 1 if it is damaged, and 2 if it could not be checked."`
 	Repair  repairCommand  `cmd:"" help:"Give up what is damaged in a data directory. Without --yes, only say what would be lost, and exit with 1."`
 	Dump    dumpCommand    `cmd:"" help:"Print each record of a data directory as a line of JSON. Exits as verify does."`
@@ -27,10 +34,30 @@ type exitStatus int
 
 const (
 	exitDamaged exitStatus = 1
+	exitUnready exitStatus = 1
 	exitTrouble exitStatus = 2 // the command could not do its work
 )
 
 func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
+
+// unconfirmed ends a destructive command that was given no --yes.
+func unconfirmed(effect string, args ...any) error {
+	return fmt.Errorf("nothing was changed; with --yes, this %s", fmt.Sprintf(effect, args...))
+}
+
+// splitList reads a flag that holds a list. An empty one clears the setting, and nil leaves it.
+func splitList(text *string) *[]string {
+	if text == nil {
+		return nil
+	}
+	items := []string{}
+	for item := range strings.SplitSeq(*text, ",") {
+		if item = strings.TrimSpace(item); item != "" {
+			items = append(items, item)
+		}
+	}
+	return &items
+}
 
 // Serve runs the broker until ctx ends, and returns the exit status.
 type Serve func(ctx context.Context) int
@@ -43,11 +70,11 @@ func (serveCommand) Run(ctx context.Context, serve Serve) error { return exitSta
 func Run(ctx context.Context, args []string, serve Serve) int {
 	parser := kong.Must(&commands{},
 		kong.Name("keelmq"), kong.Description("A durable message broker that speaks plain HTTP."),
-		kong.Help(printHelp), kong.ConfigureHelp(kong.HelpOptions{WrapUpperBound: 100}),
+		kong.Help(printHelp), kong.ConfigureHelp(kong.HelpOptions{WrapUpperBound: 100, Compact: true}),
 		kong.BindTo(ctx, (*context.Context)(nil)), kong.Bind(serve))
 	command, err := parser.Parse(args)
 	if err != nil {
-		fmt.Fprintf(os.Stderr, "keelmq: %v\nRun `keelmq --help` for the commands, and for the broker's settings, which are KEELMQ_ environment variables.\n", err)
+		warn("keelmq: %v\nRun `keelmq --help` for the commands, and for the broker's settings, which are KEELMQ_ environment variables.", err)
 		return int(exitTrouble)
 	}
 	err = command.Run()
@@ -60,7 +87,8 @@ func Run(ctx context.Context, args []string, serve Serve) int {
 	if ctx.Err() != nil {
 		err = errors.New("interrupted")
 	}
-	fmt.Fprintf(os.Stderr, "keelmq %s: %v\n", command.Selected().Name, err)
+	name, _, _ := strings.Cut(command.Command(), " <")
+	warn("keelmq %s: %v", name, explain(err))
 	return int(exitTrouble)
 }
 

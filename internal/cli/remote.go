@@ -3,12 +3,15 @@ package cli
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
-	"net/url"
-	"strings"
 	"time"
+
+	"github.com/alecthomas/kong"
+
+	"github.com/keelmq/keelmq/client"
 )
 
 // patience is how long a broker may send nothing.
@@ -16,46 +19,67 @@ const patience = time.Minute
 
 // remote is the flags of a command that calls a running broker.
 type remote struct {
-	URL string `env:"KEELMQ_URL" default:"http://127.0.0.1:8080" help:"The broker's address."`
+	URL   string `env:"KEELMQ_URL" default:"http://127.0.0.1:8080" help:"The broker's address."`
+	Token string `env:"KEELMQ_TOKEN" help:"An access token. The default is none."`
 }
 
-// get returns the body of a 200 reply. The caller closes it.
-func (r remote) get(ctx context.Context, path string) (io.ReadCloser, error) {
-	address := strings.TrimSpace(r.URL)
-	if !strings.Contains(address, "://") {
-		address = "http://" + address
+// AfterApply offers a client to the command's Run method.
+func (r *remote) AfterApply(command *kong.Context) error {
+	c, err := client.New(r.URL, client.Options{Token: r.Token, HTTPClient: &http.Client{Transport: patientTransport{}}})
+	if err == nil {
+		command.Bind(c)
 	}
-	base, err := url.Parse(address)
-	if err != nil || base.Host == "" || base.Scheme != "http" && base.Scheme != "https" {
-		return nil, fmt.Errorf("%q is not a broker's address: write one like http://127.0.0.1:8080", r.URL)
+	return err
+}
+
+// decode reads the reply to a call of the generated client.
+func decode[T any](reply *http.Response, err error) (value T, _ error) {
+	if err != nil {
+		return value, err
 	}
-	ctx, cancel := context.WithCancelCause(ctx)
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, base.JoinPath(path).String(), nil)
+	defer reply.Body.Close()
+	if err := json.NewDecoder(reply.Body).Decode(&value); err != nil {
+		return value, fmt.Errorf("cannot read the reply; is it a KeelMQ broker? %w", err)
+	}
+	return value, nil
+}
+
+// optional leaves a zero value out of a request.
+func optional[T comparable](value T) *T {
+	var zero T
+	if value == zero {
+		return nil
+	}
+	return &value
+}
+
+// explain adds the flag to look at, where one may be the cause.
+func explain(err error) error {
+	switch failure, ok := errors.AsType[*client.Error](err); {
+	case ok && failure.Status == 0 && failure.Unwrap() != nil:
+		return fmt.Errorf("cannot reach the broker, whose address is set by --url or KEELMQ_URL: %w", err)
+	case ok && failure.Status == http.StatusUnauthorized:
+		return fmt.Errorf("%w\nThe token is set by --token or KEELMQ_TOKEN", err)
+	}
+	return err
+}
+
+// patientTransport gives up on a broker that stalls, however long the whole reply takes.
+type patientTransport struct{}
+
+func (patientTransport) RoundTrip(request *http.Request) (*http.Response, error) {
+	ctx, cancel := context.WithCancelCause(request.Context())
+	watchdog := time.AfterFunc(patience, func() { cancel(fmt.Errorf("the broker has sent nothing for %v", patience)) })
+	defer watchdog.Stop()
+	reply, err := http.DefaultTransport.RoundTrip(request.WithContext(ctx))
 	if err != nil {
 		cancel(nil)
 		return nil, err
 	}
-	body := &replyBody{cancel: cancel}
-	body.watchdog = time.AfterFunc(patience, func() { cancel(fmt.Errorf("the broker has sent nothing for %v", patience)) })
-	response, err := http.DefaultClient.Do(request) //nolint:bodyclose // replyBody closes it
-	body.watchdog.Stop()
-	if err != nil {
-		cancel(nil)
-		return nil, fmt.Errorf("cannot reach the broker, whose address is set by --url or KEELMQ_URL: %w", err)
-	}
-	body.ReadCloser = response.Body
-	if response.StatusCode == http.StatusOK {
-		return body, nil
-	}
-	defer func() { _ = body.Close() }()
-	var problem struct{ Detail string }
-	if json.NewDecoder(io.LimitReader(body, 64<<10)).Decode(&problem) != nil || problem.Detail == "" {
-		problem.Detail = "is it a KeelMQ broker?"
-	}
-	return nil, fmt.Errorf("%s answered %s: %s", base.Redacted(), response.Status, problem.Detail)
+	reply.Body = &replyBody{reply.Body, watchdog, cancel}
+	return reply, nil
 }
 
-// replyBody gives up on a broker that stalls, however long the whole reply takes.
 type replyBody struct {
 	io.ReadCloser
 

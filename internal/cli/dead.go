@@ -1,0 +1,106 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/keelmq/keelmq/client"
+	"github.com/keelmq/keelmq/client/api"
+)
+
+type listDead struct {
+	Group          groupName `embed:""`
+	ReasonContains string    `placeholder:"TEXT" help:"Only those whose reason has this text."`
+}
+
+func (l *listDead) Run(ctx context.Context, c *client.Client, o output) error {
+	pages := func(cursor *string) ([]api.DeadMessage, *string, error) {
+		params := api.ListDeadParams{Limit: new(maxPage), Cursor: cursor, ReasonContains: optional(l.ReasonContains)}
+		page, err := decode[api.DeadList](c.API.ListDead(ctx, l.Group.Topic, l.Group.Name, &params))
+		return page.Messages, page.NextCursor, err
+	}
+	return list(o, pages, []any{"MESSAGE", "DIED", "ATTEMPTS", "KEY", "REASON", "BODY"}, func(m api.DeadMessage) []any {
+		if m.Encoding != "utf8" {
+			m.Body = m.Encoding + ":" + m.Body
+		}
+		return []any{fmt.Sprintf("%d:%d", m.Queue, m.Offset), m.DiedAt, m.Attempt, shorten(m.Key), shorten(m.Reason), shorten(m.Body)}
+	})
+}
+
+func shorten(text string) string {
+	if short := fmt.Sprintf("%.60s", text); len(short) < len(text) {
+		return short + "…"
+	}
+	return text
+}
+
+// deadChoice is the arguments that pick dead letters.
+type deadChoice struct {
+	Group          groupName `embed:""`
+	Messages       []string  `arg:"" optional:"" help:"Dead letters as QUEUE:OFFSET, the way they are listed."`
+	ReasonContains string    `placeholder:"TEXT" help:"Those whose reason has this text."`
+	All            bool      `help:"All of them."`
+}
+
+func (d deadChoice) selection(dryRun bool) (api.DeadSelection, error) {
+	s := api.DeadSelection{All: optional(d.All), ReasonContains: optional(d.ReasonContains), DryRun: optional(dryRun)}
+	var places []api.DeadPlace
+	for _, text := range d.Messages {
+		before, after, _ := strings.Cut(text, ":")
+		queue, badQueue := strconv.Atoi(before)
+		offset, badOffset := strconv.ParseInt(after, 10, 64)
+		if badQueue != nil || badOffset != nil {
+			return s, fmt.Errorf("%q must be QUEUE:OFFSET, such as 0:17", text)
+		}
+		places = append(places, api.DeadPlace{Queue: queue, Offset: offset})
+	}
+	if len(places) > 0 {
+		s.Messages = &places
+	} else if s.All == nil && s.ReasonContains == nil {
+		return s, errors.New("name dead letters as QUEUE:OFFSET, or give --reason-contains or --all")
+	}
+	return s, nil
+}
+
+type redriveDead struct {
+	Choice deadChoice `embed:""`
+	DryRun bool       `help:"Only count them."`
+}
+
+func (r *redriveDead) Run(ctx context.Context, c *client.Client, o output) error {
+	selection, err := r.Choice.selection(r.DryRun)
+	if err != nil {
+		return err
+	}
+	taken, err := decode[api.Count](c.API.Redrive(ctx, r.Choice.Group.Topic, r.Choice.Group.Name, selection))
+	if err != nil {
+		return err
+	}
+	if r.DryRun {
+		return o.say(taken, "would redrive %s", counted(taken.Count, "dead letter"))
+	}
+	return o.say(taken, "redrove %s", counted(taken.Count, "dead letter"))
+}
+
+type discardDead struct {
+	Choice deadChoice `embed:""`
+	Yes    bool       `help:"Really give them up. Without this, only count them."`
+}
+
+func (d *discardDead) Run(ctx context.Context, c *client.Client, o output) error {
+	selection, err := d.Choice.selection(!d.Yes)
+	if err != nil {
+		return err
+	}
+	taken, err := decode[api.Count](c.API.Discard(ctx, d.Choice.Group.Topic, d.Choice.Group.Name, selection))
+	if err != nil {
+		return err
+	}
+	if !d.Yes {
+		return unconfirmed("gives up %s", counted(taken.Count, "dead letter"))
+	}
+	return o.say(taken, "discarded %s", counted(taken.Count, "dead letter"))
+}

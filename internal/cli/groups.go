@@ -1,0 +1,176 @@
+package cli
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/keelmq/keelmq/client"
+	"github.com/keelmq/keelmq/client/api"
+	"github.com/keelmq/keelmq/internal/units"
+)
+
+type groupsCommand struct {
+	Broker remote `embed:""`
+	Output output `embed:""`
+
+	List    listGroups  `cmd:"" default:"1" help:"List groups, with their lag."`
+	Show    showGroup   `cmd:"" help:"Show a group's settings and offsets."`
+	Set     setGroup    `cmd:"" aliases:"create" help:"Create a group, or change the settings given."`
+	Pause   pauseGroup  `cmd:"" help:"Stop handing out messages."`
+	Resume  resumeGroup `cmd:"" help:"Hand out messages again."`
+	Seek    seekGroup   `cmd:"" help:"Move a group, to repeat or to skip messages."`
+	Dead    listDead    `cmd:"" help:"List dead letters."`
+	Redrive redriveDead `cmd:"" help:"Deliver dead letters again."`
+	Discard discardDead `cmd:"" help:"Give dead letters up."`
+	Delete  deleteGroup `cmd:"" help:"Delete a group, with its progress and dead letters."`
+}
+
+type groupName struct {
+	Topic string `arg:"" help:"The topic."`
+	Name  string `arg:"" name:"group" help:"The group."`
+}
+
+func (g groupName) put(ctx context.Context, c *client.Client, o output, settings api.GroupSettings) error {
+	group, err := decode[api.Group](c.API.PutGroup(ctx, g.Topic, g.Name, settings))
+	if err != nil {
+		return err
+	}
+	return printGroup(o, group)
+}
+
+// setPaused looks first, so that a mistyped name makes no new group.
+func (g groupName) setPaused(ctx context.Context, c *client.Client, o output, paused bool) error {
+	if _, err := c.API.GetGroupWithResponse(ctx, g.Topic, g.Name); err != nil {
+		return err
+	}
+	return g.put(ctx, c, o, api.GroupSettings{Paused: &paused})
+}
+
+func printGroup(o output, g api.Group) error {
+	rows := [][]any{
+		{"topic", g.Topic}, {"group", g.Name}, {"state", stateOf(g)}, {"lag", lagOf(g)}, {"ready", g.Ready}, {"leased", g.Leased},
+		{"retrying", g.Retrying}, {"dead", g.Dead}, {"expired", g.Expired}, {"oldest", oldestOf(g)}, {"next expiry", g.NextExpiryAt},
+		{"start", g.Start}, {"lease", g.Lease}, {"max attempts", g.MaxAttempts}, {"backoff", g.BackoffMin + " to " + g.BackoffMax},
+		{"ordered", g.Ordered}, {"tags", g.Tags}, {}, {"QUEUE", "OFFSET", "END"},
+	}
+	for _, q := range g.Queues {
+		rows = append(rows, []any{q.Queue, q.Offset, q.EndOffset})
+	}
+	return o.show(g, rows...)
+}
+
+func lagOf(g api.Group) int64 { return g.Ready + g.Leased + g.Retrying }
+
+func oldestOf(g api.Group) string {
+	if lagOf(g) == 0 {
+		return ""
+	}
+	return units.FormatDuration(time.Duration(g.OldestAgeSeconds) * time.Second)
+}
+
+func stateOf(g api.Group) string {
+	switch {
+	case g.Paused:
+		return "paused"
+	case g.Limited != nil:
+		return "limited: " + *g.Limited
+	}
+	return "active"
+}
+
+type listGroups struct {
+	Topic string `help:"Only the groups of this topic."`
+}
+
+func (l *listGroups) Run(ctx context.Context, c *client.Client, o output) error {
+	pages := func(cursor *string) ([]api.Group, *string, error) {
+		page, err := decode[api.GroupList](c.API.ListGroups(ctx, &api.ListGroupsParams{Limit: new(maxPage), Cursor: cursor}))
+		return slices.DeleteFunc(page.Groups, func(g api.Group) bool { return l.Topic != "" && g.Topic != l.Topic }), page.NextCursor, err
+	}
+	return list(o, pages, []any{"TOPIC", "GROUP", "LAG", "READY", "LEASED", "RETRYING", "DEAD", "OLDEST", "STATE"}, func(g api.Group) []any {
+		return []any{g.Topic, g.Name, lagOf(g), g.Ready, g.Leased, g.Retrying, g.Dead, oldestOf(g), stateOf(g)}
+	})
+}
+
+type showGroup struct {
+	Group groupName `embed:""`
+}
+
+func (s *showGroup) Run(ctx context.Context, c *client.Client, o output) error {
+	group, err := decode[api.Group](c.API.GetGroup(ctx, s.Group.Topic, s.Group.Name))
+	if err != nil {
+		return err
+	}
+	return printGroup(o, group)
+}
+
+type setGroup struct {
+	Group       groupName `embed:""`
+	Start       *string   `help:"Where a new group starts: earliest, the default, or latest."`
+	Lease       *string   `help:"How long a worker holds a message. A new group has 30s."`
+	MaxAttempts *int      `help:"Attempts before a message is dead. A new group has 16."`
+	BackoffMin  *string   `help:"The first pause before a retry. A new group has 1s."`
+	BackoffMax  *string   `help:"The longest pause. A new group has 10m."`
+	Ordered     *bool     `negatable:"" help:"Hand out one message of a key at a time. A new group does not."`
+	Tags        *string   `help:"Only messages with these tags, separated by commas. A new group takes all."`
+}
+
+func (s *setGroup) Run(ctx context.Context, c *client.Client, o output) error {
+	return s.Group.put(ctx, c, o, api.GroupSettings{
+		Start: s.Start, Lease: s.Lease, MaxAttempts: s.MaxAttempts, BackoffMin: s.BackoffMin, BackoffMax: s.BackoffMax,
+		Ordered: s.Ordered, Tags: splitList(s.Tags),
+	})
+}
+
+type pauseGroup showGroup
+
+func (p *pauseGroup) Run(ctx context.Context, c *client.Client, o output) error {
+	return p.Group.setPaused(ctx, c, o, true)
+}
+
+type resumeGroup showGroup
+
+func (r *resumeGroup) Run(ctx context.Context, c *client.Client, o output) error {
+	return r.Group.setPaused(ctx, c, o, false)
+}
+
+type seekGroup struct {
+	Group  groupName `embed:""`
+	To     string    `xor:"place" required:"" placeholder:"END" help:"earliest or latest."`
+	Time   string    `xor:"place" required:"" help:"A time or a date."`
+	Offset *int64    `xor:"place" required:"" help:"An offset. With several queues it needs --queue."`
+	Queue  *int      `help:"The queue of --offset."`
+	Yes    bool      `help:"Really move it. Without this, only show the move."`
+}
+
+func (s *seekGroup) Run(ctx context.Context, c *client.Client, o output) error {
+	seek := api.Seek{To: optional(s.To), Time: optional(s.Time), Queue: s.Queue, Offset: s.Offset, DryRun: optional(!s.Yes)}
+	sought, err := decode[api.Sought](c.API.Seek(ctx, s.Group.Topic, s.Group.Name, seek))
+	if err != nil {
+		return err
+	}
+	rows := [][]any{{"QUEUE", "FROM", "TO"}}
+	for _, move := range sought.Queues {
+		rows = append(rows, []any{move.Queue, move.OldOffset, move.NewOffset})
+	}
+	if err := o.show(sought, rows...); err != nil || s.Yes {
+		return err
+	}
+	return unconfirmed("moves the group as shown, and voids its receipts")
+}
+
+type deleteGroup struct {
+	Group groupName `embed:""`
+	Yes   bool      `help:"Really delete it."`
+}
+
+func (d *deleteGroup) Run(ctx context.Context, c *client.Client, o output) error {
+	if !d.Yes {
+		return unconfirmed("deletes the group %s, with its progress and dead letters", d.Group.Name)
+	}
+	if _, err := c.API.DeleteGroupWithResponse(ctx, d.Group.Topic, d.Group.Name); err != nil {
+		return err
+	}
+	return o.say(deleted{d.Group.Name}, "deleted the group %s", d.Group.Name)
+}

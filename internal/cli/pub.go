@@ -1,0 +1,151 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/keelmq/keelmq/client"
+	"github.com/keelmq/keelmq/internal/units"
+)
+
+type pubCommand struct {
+	Broker   remote     `embed:""`
+	Output   output     `embed:""`
+	Topic    string     `arg:"" help:"The topic, which the first message creates."`
+	Messages []verbatim `arg:"" optional:"" help:"One message each. With neither these nor --file, standard input is read."`
+
+	File           []string `short:"f" sep:"none" placeholder:"PATH" help:"Publish this file, or - for standard input. May be repeated."`
+	Lines          bool     `short:"l" xor:"raw,once" help:"Make a message of each non-blank line, not of the whole input."`
+	Skip           int      `default:"0" help:"With --lines, leave out this many lines of the first input, to resume."`
+	Raw            bool     `xor:"raw" help:"Keep a text file's BOM, CRLF and UTF-16. Binary files are never changed."`
+	Key            string   `short:"k" xor:"place" help:"Messages with the same key go to the same queue."`
+	Queue          *int     `xor:"place" help:"The queue. By default the queues take turns."`
+	Tag            string   `short:"t" help:"A label that readers can filter by."`
+	Header         []string `short:"H" sep:"none" placeholder:"NAME=VALUE" help:"A header. May be repeated."`
+	ContentType    string   `help:"The content type. By default JSON, text or binary, as fits the body."`
+	Delay          string   `default:"0" help:"Hold each message back for this long, such as 30s or 2d."`
+	IdempotencyKey string   `xor:"once" help:"Makes it safe to run the command again for one message. By default each request has a random one."`
+}
+
+// publisher sends one request at a time and stops at the first that fails. So
+// the input is always three runs: what is stored, one chunk with the outcome of
+// that failure, and what was never sent.
+type publisher struct {
+	command  *pubCommand
+	client   *client.Client
+	headers  map[string]string
+	delay    time.Duration
+	progress *bar
+	account  account
+}
+
+func (p *pubCommand) Run(ctx context.Context, c *client.Client) (err error) {
+	pub := publisher{command: p, client: c, progress: newBar("publishing"), account: account{Topic: p.Topic, Durable: true}}
+	if pub.delay, err = units.ParseDuration(p.Delay); err != nil {
+		return fmt.Errorf("--delay: %w", err)
+	}
+	if pub.headers, err = parseHeaders(p.Header); err != nil {
+		return err
+	}
+	sources, size, err := p.sources()
+	if err != nil {
+		return fmt.Errorf("nothing was stored: %w", err)
+	}
+	pub.progress.total = size
+	for _, s := range sources {
+		if err = pub.publish(ctx, s); err != nil {
+			break
+		}
+	}
+	pub.progress.erase()
+	if err == nil {
+		return p.Output.say(pub.account, "%s", pub.account.summary())
+	}
+	if ctx.Err() != nil {
+		err = errors.New("interrupted")
+	}
+	pub.account.Failure.Error = explain(err).Error()
+	warn("keelmq pub: %s\n%s", pub.account.Failure.Error, pub.account.explainFailure())
+	if p.Output.JSON {
+		return errors.Join(exitTrouble, p.Output.say(pub.account, ""))
+	}
+	return exitTrouble
+}
+
+func parseHeaders(pairs []string) (map[string]string, error) {
+	headers := map[string]string{}
+	for _, pair := range pairs {
+		i := strings.IndexAny(pair, "=:")
+		if i <= 0 {
+			return nil, fmt.Errorf("--header %q must be NAME=VALUE", pair)
+		}
+		name := strings.ToLower(strings.TrimSpace(pair[:i]))
+		if _, repeated := headers[name]; repeated {
+			return nil, fmt.Errorf("--header %q is given twice", name)
+		}
+		headers[name] = strings.TrimSpace(pair[i+1:])
+	}
+	return headers, nil
+}
+
+// publish records where it stopped, if it fails.
+func (p *publisher) publish(ctx context.Context, s source) error {
+	labels := len(p.command.Key) + len(p.command.Tag) + len(p.command.ContentType) + len(strings.Join(p.command.Header, ""))
+	most := min(chunkLines, 1+chunkSize/(1+labels)) // each message repeats them
+	if p.delay > 0 {
+		most = 1 // a batch cannot be delayed
+	}
+	stop := pubFailure{Input: s.name, Outcome: client.NotStored}
+	if p.command.Lines {
+		stop.FirstLine = s.skip + 1
+	}
+	for c, err := range untilDone(ctx, s.chunks(p.command, most)) {
+		if err == nil {
+			stop.FirstLine, stop.LastLine = c.first, c.last
+			err = p.send(ctx, c)
+		} else {
+			err = fmt.Errorf("cannot read %s: %w", s.name, err)
+		}
+		if err != nil {
+			if failure, ok := errors.AsType[*client.Error](err); ok && failure.Outcome != client.NotStored {
+				stop.Outcome, stop.IdempotencyKey = client.Unknown, failure.IdempotencyKey
+			}
+			p.account.Failure = &stop
+			return err
+		}
+		if p.progress.set(p.progress.done+c.read, p.progress.total); c.last > 0 {
+			stop.FirstLine, stop.LastLine = c.last+1, 0
+		}
+	}
+	return nil
+}
+
+func (p *publisher) send(ctx context.Context, c chunk) error {
+	messages := make([]client.Message, len(c.bodies))
+	for i, body := range c.bodies {
+		m := client.Message{Body: body, Key: p.command.Key, Tag: p.command.Tag, Queue: p.command.Queue, Headers: p.headers}
+		if m.ContentType = p.command.ContentType; m.ContentType == "" {
+			m.ContentType = guessType(body)
+		}
+		messages[i] = m
+	}
+	if p.command.Lines && p.delay == 0 {
+		reply, err := p.client.PublishBatch(ctx, p.command.Topic, messages, client.PublishOptions{})
+		if err == nil {
+			p.account.add(len(messages), reply.Durable)
+		}
+		return err
+	}
+	reply, err := p.client.Publish(ctx, p.command.Topic, messages[0], client.PublishOptions{Delay: p.delay, IdempotencyKey: p.command.IdempotencyKey})
+	if err != nil {
+		return err
+	}
+	if p.account.add(1, reply.Durable); p.account.Stored == 1 {
+		p.account.Queue, p.account.Offset, p.account.DeliverAt = reply.Queue, reply.Offset, reply.DeliverAt
+		p.account.Duplicate = reply.Duplicate && p.command.IdempotencyKey != ""
+	}
+	return nil
+}

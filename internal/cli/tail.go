@@ -1,0 +1,79 @@
+package cli
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/keelmq/keelmq/client"
+	"github.com/keelmq/keelmq/client/api"
+)
+
+const (
+	defaultLast = 10
+	maxPage     = 1000
+)
+
+type tailCommand struct {
+	Broker remote `embed:""`
+	Output output `embed:""`
+	Topic  string `arg:"" help:"The topic."`
+
+	Follow bool     `short:"f" help:"Go on printing messages as they come, also through a restart of the broker."`
+	Last   *int     `short:"n" xor:"start" help:"Start this many messages before the end, counted before the filters; at most 1000 with --follow. The default is 10, or all with --key or --tag."`
+	All    bool     `xor:"start" help:"Start at the first message."`
+	Since  string   `xor:"start" placeholder:"TIME" help:"Start at this time or date."`
+	Offset *int64   `xor:"start" help:"Start at this offset. With several queues it needs --queue."`
+	Queue  *int     `help:"Read this queue only. The default is all."`
+	Key    string   `short:"k" help:"Only messages with this key."`
+	Tag    []string `short:"t" help:"Only messages with one of these tags."`
+}
+
+func (t *tailCommand) Run(ctx context.Context, c *client.Client) error {
+	if t.Last != nil && *t.Last < 0 {
+		return errors.New("--last must be 0 or more")
+	}
+	if t.Last == nil && t.Since == "" && t.Offset == nil && !t.All {
+		if t.All = t.Key != "" || len(t.Tag) > 0; !t.All {
+			t.Last = new(defaultLast)
+		}
+	}
+	p := printer{out: bufio.NewWriterSize(os.Stdout, 64<<10), json: t.Output.JSON, terminal: isTerminal(os.Stdout)}
+	if t.Follow {
+		return t.follow(ctx, c, p)
+	}
+	return cmp.Or(t.history(ctx, c, p), p.out.Flush())
+}
+
+// printer writes a message as JSON, as a line for a terminal, or as its exact
+// bytes and a line feed.
+type printer struct {
+	out            *bufio.Writer
+	json, terminal bool
+}
+
+func (p printer) print(m api.Message) error {
+	if p.json {
+		return writeJSON(p.out, m)
+	}
+	body, err := client.DecodeBody(m.Encoding, m.Body)
+	if err != nil {
+		return err
+	}
+	if !p.terminal {
+		_, err = fmt.Fprintf(p.out, "%s\n", body)
+		return err
+	}
+	line := fmt.Sprintf("%d:%d  %s  ", m.Queue, m.Offset, formatCell(m.StoredAt))
+	if m.Key != "" {
+		line += "key=" + m.Key + "  "
+	}
+	if m.Tag != "" {
+		line += "tag=" + m.Tag + "  "
+	}
+	_, err = fmt.Fprintln(p.out, escape(line+string(body)))
+	return err
+}

@@ -1,0 +1,67 @@
+package cli
+
+import (
+	"context"
+	"errors"
+
+	"github.com/keelmq/keelmq/client"
+	"github.com/keelmq/keelmq/client/api"
+)
+
+type tokensCommand struct {
+	Broker remote `embed:""`
+	Output output `embed:""`
+
+	List   listTokens  `cmd:"" default:"1" help:"List tokens, without their secrets."`
+	Create createToken `cmd:"" help:"Make a token, and print its secret, this once."`
+	Revoke revokeToken `cmd:"" help:"Revoke a token."`
+}
+
+type listTokens struct{}
+
+func (listTokens) Run(ctx context.Context, c *client.Client, o output) error {
+	pages := func(cursor *string) ([]api.Token, *string, error) {
+		page, err := decode[api.TokenList](c.API.ListTokens(ctx, &api.ListTokensParams{Limit: new(maxPage), Cursor: cursor}))
+		return page.Tokens, page.NextCursor, err
+	}
+	return list(o, pages, []any{"ID", "NAME", "ALLOW", "TOPICS", "CREATED", "EXPIRES"}, func(t api.Token) []any {
+		return []any{t.ID, t.Name, t.Allow, t.Topics, t.CreatedAt, t.ExpiresAt}
+	})
+}
+
+type createToken struct {
+	Name      string  `arg:"" help:"What the token is for."`
+	Topics    string  `required:"" help:"Names or patterns, separated by commas, such as 'orders,logs.*'."`
+	Allow     string  `required:"" help:"Any of publish, read, consume and admin, separated by commas."`
+	ExpiresIn *string `help:"How long it holds, such as 90d. By default it never expires."`
+}
+
+// Run prints the secret alone on standard output, so that a shell can capture it.
+func (t *createToken) Run(ctx context.Context, c *client.Client, o output) error {
+	request := api.TokenRequest{Name: t.Name, Topics: *splitList(&t.Topics), Allow: *splitList(&t.Allow), ExpiresIn: t.ExpiresIn}
+	token, err := decode[api.Token](c.API.CreateToken(ctx, request))
+	if err != nil {
+		return err
+	} else if token.Token == nil {
+		return errors.New("the reply holds no secret")
+	}
+	if !o.JSON {
+		warn("made the token with the id %s; its secret is shown only now", token.ID)
+	}
+	return o.say(token, "%s", *token.Token)
+}
+
+type revokeToken struct {
+	ID  string `arg:"" help:"The token's id, as it is listed."`
+	Yes bool   `help:"Really revoke it."`
+}
+
+func (r *revokeToken) Run(ctx context.Context, c *client.Client, o output) error {
+	if !r.Yes {
+		return unconfirmed("revokes the token %s, and ends its streams", r.ID)
+	}
+	if _, err := c.API.DeleteTokenWithResponse(ctx, r.ID); err != nil {
+		return err
+	}
+	return o.say(deleted{r.ID}, "revoked the token %s", r.ID)
+}

@@ -1,0 +1,131 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/keelmq/keelmq/client"
+	"github.com/keelmq/keelmq/client/api"
+	"github.com/keelmq/keelmq/internal/units"
+)
+
+type topicsCommand struct {
+	Broker remote `embed:""`
+	Output output `embed:""`
+
+	List   listTopics  `cmd:"" default:"1" help:"List topics."`
+	Show   showTopic   `cmd:"" help:"Show a topic's settings and offsets."`
+	Set    setTopic    `cmd:"" aliases:"create" help:"Create a topic, or change the settings given."`
+	Delete deleteTopic `cmd:"" help:"Delete a topic, with its messages and groups."`
+}
+
+type listTopics struct{}
+
+func (listTopics) Run(ctx context.Context, c *client.Client, o output) error {
+	pages := func(cursor *string) ([]api.Topic, *string, error) {
+		page, err := decode[api.TopicList](c.API.ListTopics(ctx, &api.ListTopicsParams{Limit: new(maxPage), Cursor: cursor}))
+		return page.Topics, page.NextCursor, err
+	}
+	return list(o, pages, []any{"TOPIC", "QUEUES", "MESSAGES", "DELAYED", "RETENTION"}, func(t api.Topic) []any {
+		return []any{t.Name, t.Queues, messagesIn(t), t.Delayed, t.Retention}
+	})
+}
+
+func messagesIn(t api.Topic) (count int64) {
+	for _, q := range t.Offsets {
+		count += q.EndOffset - q.FirstOffset
+	}
+	return count
+}
+
+type showTopic struct {
+	Topic string `arg:"" help:"The topic."`
+}
+
+func (s *showTopic) Run(ctx context.Context, c *client.Client, o output) error {
+	topic, err := decode[api.Topic](c.API.GetTopic(ctx, s.Topic))
+	if err != nil {
+		return err
+	}
+	return printTopic(o, topic)
+}
+
+func printTopic(o output, t api.Topic) error {
+	var dedupFrom string
+	if from := t.DedupFrom; from != nil && from.Header != nil {
+		dedupFrom = *from.Header
+	} else if from != nil && from.JSON != nil {
+		dedupFrom = *from.JSON
+	}
+	rows := [][]any{
+		{"topic", t.Name}, {"created", t.CreatedAt}, {"messages", messagesIn(t)}, {"delayed", t.Delayed}, {"retention", t.Retention},
+		{"dedup window", t.DedupWindow}, {"dedup from", dedupFrom}, {"keep headers", t.KeepHeaders}, {}, {"QUEUE", "FIRST", "END"},
+	}
+	for _, q := range t.Offsets {
+		rows = append(rows, []any{q.Queue, q.FirstOffset, q.EndOffset})
+	}
+	return o.show(t, rows...)
+}
+
+type setTopic struct {
+	Topic       string  `arg:"" help:"The topic."`
+	Queues      *int    `help:"The number of queues, which may only grow. A new topic has 1."`
+	Retention   *string `help:"How long messages are kept. A new topic has the broker's."`
+	DedupWindow *string `help:"How long a repeat is recognised. A new topic has 24h, or its retention with --dedup-from."`
+	DedupFrom   *string `help:"Where a message has its id: a header's name, or a JSON pointer such as /id. A new topic has none."`
+	KeepHeaders *string `help:"More request headers to keep, separated by commas. A new topic has none."`
+	Yes         bool    `help:"Accept that a shorter retention deletes messages."`
+}
+
+func (s *setTopic) Run(ctx context.Context, c *client.Client, o output) error {
+	if err := s.checkRetention(ctx, c); err != nil {
+		return err
+	}
+	settings := api.TopicSettings{Queues: s.Queues, Retention: s.Retention, DedupWindow: s.DedupWindow, KeepHeaders: splitList(s.KeepHeaders)}
+	if from := s.DedupFrom; from != nil && *from != "" && (*from)[0] == '/' {
+		settings.DedupFrom = &api.DedupFrom{JSON: from}
+	} else if from != nil {
+		settings.DedupFrom = &api.DedupFrom{Header: optional(*from)}
+	}
+	topic, err := decode[api.Topic](c.API.PutTopic(ctx, s.Topic, settings))
+	if err != nil {
+		return err
+	}
+	return printTopic(o, topic)
+}
+
+func (s *setTopic) checkRetention(ctx context.Context, c *client.Client) error {
+	if s.Retention == nil || s.Yes {
+		return nil
+	}
+	wanted, err := units.ParseDuration(*s.Retention)
+	if err != nil {
+		return fmt.Errorf("--retention: %w", err)
+	}
+	topic, err := decode[api.Topic](c.API.GetTopic(ctx, s.Topic))
+	if client.Code(err) == "TOPIC_NOT_FOUND" {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	current, err := units.ParseDuration(topic.Retention)
+	if err == nil && wanted < current && messagesIn(topic) > 0 {
+		return unconfirmed("deletes the messages of %s that are older than %s", s.Topic, *s.Retention)
+	}
+	return err
+}
+
+type deleteTopic struct {
+	Topic string `arg:"" help:"The topic."`
+	Yes   bool   `help:"Really delete it."`
+}
+
+func (d *deleteTopic) Run(ctx context.Context, c *client.Client, o output) error {
+	if !d.Yes {
+		return unconfirmed("deletes the topic %s, with its messages and groups", d.Topic)
+	}
+	if _, err := c.API.DeleteTopicWithResponse(ctx, d.Topic); err != nil {
+		return err
+	}
+	return o.say(deleted{d.Topic}, "deleted the topic %s", d.Topic)
+}
