@@ -17,10 +17,12 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/keelmq/keelmq/handlers"
+	"github.com/keelmq/keelmq/internal/apidocs"
 	"github.com/keelmq/keelmq/internal/broker"
 	"github.com/keelmq/keelmq/internal/cli"
 	"github.com/keelmq/keelmq/internal/config"
 	"github.com/keelmq/keelmq/internal/gcpace"
+	"github.com/keelmq/keelmq/internal/metrics"
 	"github.com/keelmq/keelmq/web"
 )
 
@@ -57,18 +59,15 @@ func runBroker(ctx context.Context) int {
 
 // serve listens first, so that the health probes answer during recovery.
 func serve(ctx context.Context, cfg config.Config, log zerolog.Logger) error {
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", cfg.Addr)
+	gate, origins := handlers.NewGate(), handlers.Origins(cfg.CORSOrigins)
+	server := handlers.NewServer(origins.Share(gate), log)
+	url, served, err := listen(ctx, cfg, server, log)
 	if err != nil {
-		return fmt.Errorf("%w; choose another address with KEELMQ_ADDR", err)
+		return err
 	}
 	if os.Getenv("GOGC") == "" {
 		go gcpace.Run(ctx)
 	}
-	gate := handlers.NewGate()
-	server := handlers.NewServer(gate, log)
-	served := make(chan error, 1)
-	go func() { served <- server.Serve(listener) }()
-	log.Info().Str("addr", listener.Addr().String()).Msg("listening")
 
 	cfg.Broker.Log, cfg.Broker.Progress = log, gate.Progress
 	b, err := broker.Open(ctx, cfg.Broker)
@@ -77,11 +76,13 @@ func serve(ctx context.Context, cfg config.Config, log zerolog.Logger) error {
 	} else if err != nil {
 		return errors.Join(err, server.Close())
 	}
+	meters := metrics.New(b)
 	gate.Open(handlers.New(handlers.Options{
-		Broker: b, Log: log, Spec: spec, AllowAnonymous: cfg.AllowAnonymous,
+		Broker: b, Log: log, Spec: spec, AllowAnonymous: cfg.AllowAnonymous, Origins: origins,
+		Metrics: meters, Observe: meters.Observe, Docs: apidocs.New(),
 		Console: web.New(web.Options{Broker: b, Log: log}),
 	}))
-	log.Info().Str("console", "http://"+listener.Addr().String()+"/admin").Str("data_dir", cfg.Broker.Store.Dir).Msg("ready")
+	log.Info().Str("console", url+"/admin").Bool("needs_token", b.NeedsToken()).Str("data_dir", cfg.Broker.Store.Dir).Msg("ready")
 
 	select {
 	case <-ctx.Done():
@@ -89,6 +90,26 @@ func serve(ctx context.Context, cfg config.Config, log zerolog.Logger) error {
 	}
 	log.Info().Msg("shutting down")
 	return errors.Join(err, shutDown(context.WithoutCancel(ctx), server, b))
+}
+
+// listen starts the server. It returns its URL, and a channel that tells why it stopped.
+func listen(ctx context.Context, cfg config.Config, server *http.Server, log zerolog.Logger) (url string, served chan error, err error) {
+	scheme, run := "http://", server.Serve
+	if cfg.TLSCert != "" {
+		if server.TLSConfig, err = handlers.NewTLS(cfg.TLSCert, cfg.TLSKey, log); err != nil {
+			return "", nil, err
+		}
+		scheme, run = "https://", func(l net.Listener) error { return server.ServeTLS(l, "", "") }
+	}
+	tcp, err := new(net.ListenConfig).Listen(ctx, "tcp", cfg.Addr)
+	if err != nil {
+		return "", nil, fmt.Errorf("%w; choose another address with KEELMQ_ADDR", err)
+	}
+	listener := handlers.NewListener(tcp, log)
+	served = make(chan error, 1)
+	go func() { served <- run(listener) }()
+	log.Info().Str("addr", tcp.Addr().String()).Int("max_connections", listener.Cap()).Msg("listening")
+	return scheme + tcp.Addr().String(), served, nil
 }
 
 // shutDown stops intake, lets the requests under way finish, and closes the

@@ -2303,7 +2303,7 @@ components:
             title: Forbidden
             status: 403
             code: FORBIDDEN
-            detail: a page of another origin may not use this broker from a browser; call it from a server instead
+            detail: a page of another origin may not use this broker from a browser; add its origin to KEELMQ_CORS_ORIGINS
     NotFound:
       description: "`TOPIC_NOT_FOUND` or `MESSAGE_NOT_FOUND`."
       content:

@@ -34,10 +34,13 @@ func (a *api) getBackup(c *call) error {
 	return nil
 }
 
-// replyWriter writes a started reply, and fails once its reader is dropped.
+// replyWriter writes a started reply, and fails once its reader is dropped or its token has lapsed.
 type replyWriter struct{ call *call }
 
 func (w replyWriter) Write(p []byte) (int, error) {
+	if err := w.call.lapsed(); err != nil {
+		return 0, err
+	}
 	if w.call.write(p); w.call.dropped {
 		return 0, io.ErrClosedPipe
 	}

@@ -7,11 +7,13 @@ import (
 	"time"
 
 	"github.com/go-chi/render"
+
+	"github.com/keelmq/keelmq/internal/broker"
 )
 
 const (
 	// bufferedReply is how much of a reply net/http holds until the handler
-	// returns. So much cannot block, and gets its Content-Length unasked.
+	// returns. So much goes out in one write, and gets its Content-Length unasked.
 	bufferedReply = 2048
 
 	// writeStep is how much a reader must take within each stall timeout.
@@ -28,6 +30,11 @@ type call struct {
 	query  query
 	upload upload
 	stall  time.Duration
+
+	pattern string // of its route
+	caller  broker.Caller
+	id      string // see requestID
+	status  int    // 0 stands for 200
 
 	writes  bool // a failure carries an outcome
 	started bool // the status is sent, so a failure can only break the connection
@@ -72,7 +79,8 @@ func (c *call) send(status int, body []byte) {
 }
 
 func (c *call) start(status int) {
-	c.started = true
+	c.started, c.status = true, status
+	c.expectReader()
 	c.w.WriteHeader(status)
 }
 

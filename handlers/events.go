@@ -101,11 +101,15 @@ func (s *streams) follow(c *call, follow broker.Follow) error {
 		c.write([]byte(retryField))
 	}
 	for connected := false; err == nil; connected = true {
+		if err := c.lapsed(); err != nil {
+			events.Release()
+			return err
+		}
 		if connected || events.Gap != nil || len(events.Messages) > 0 {
 			writeEvents(c, follow.Topic, events, stream.ID())
 		}
 		if c.flush(); c.dropped || ctx.Err() != nil {
-			return nil
+			return c.lapsed()
 		}
 		events, err = stream.Next(ctx, s.keepAlive)
 	}
@@ -152,7 +156,9 @@ func (c *call) startStream() {
 // a 200, because any other status ends an EventSource for good.
 func (c *call) endStream(p *problem.Error) {
 	if !c.started {
-		c.w.Header().Set("Connection", "close")
+		if c.r.ProtoMajor == 1 {
+			c.w.Header().Set("Connection", "close")
+		}
 		c.startStream()
 	}
 	comment := appendEscaped([]byte(": "), []byte(p.Error()))

@@ -57,6 +57,7 @@ type problemReply struct {
 	Status      int             `json:"status"`
 	Code        problem.Code    `json:"code"`
 	Detail      string          `json:"detail"`
+	RequestID   string          `json:"request_id"`
 	Outcome     problem.Outcome `json:"outcome,omitempty"`
 	Queue       *int            `json:"queue,omitempty"`
 	Offset      *uint64         `json:"offset,omitempty"`
@@ -73,13 +74,16 @@ func (a *api) explain(c *call, err error) *problem.Error {
 		return p
 	}
 	if errors.Is(err, context.Canceled) {
+		if p, ok := errors.AsType[*problem.Error](c.lapsed()); ok {
+			return p
+		}
 		return &problem.Error{
 			Code:    problem.RequestTimeout,
 			Detail:  "the connection was closed before the reply was ready; keep it open until then",
 			Outcome: problem.Unknown,
 		}
 	}
-	a.Log.Error().Err(err).Str("method", c.r.Method).Str("path", c.r.URL.Path).Msg("a request failed")
+	a.Log.Error().Err(err).Func(c.describe).Msg("a request failed")
 	return internalError()
 }
 
@@ -90,7 +94,7 @@ func (c *call) fail(p *problem.Error) {
 	}
 	status := cmp.Or(statuses[p.Code], http.StatusInternalServerError)
 	reply := problemReply{
-		Title: http.StatusText(status), Status: status, Code: p.Code, Detail: p.Detail,
+		Title: http.StatusText(status), Status: status, Code: p.Code, Detail: redact(p.Detail), RequestID: c.requestID(),
 		Queue: p.Queue, Offset: p.Offset, FirstOffset: p.FirstOffset, EndOffset: p.EndOffset, NextOffset: p.NextOffset,
 		NextCursor: p.NextCursor,
 	}
@@ -103,8 +107,16 @@ func (c *call) fail(p *problem.Error) {
 	header := c.w.Header()
 	header.Set("Content-Type", "application/problem+json")
 	header.Set("Content-Length", strconv.Itoa(len(body)))
+	header.Set(requestIDHeader, reply.RequestID)
+	if status == http.StatusUnauthorized {
+		header.Set("WWW-Authenticate", `Bearer realm="keelmq"`)
+	}
 	if status == http.StatusServiceUnavailable {
 		header.Set("Retry-After", retryAfterSeconds)
+	}
+	if c.r.ProtoMajor > 1 { // the stream ends alone, and the connection has other users
+		c.send(status, body)
+		return
 	}
 	// net/http would read on in the body before it sent the reply, unless the
 	// connection is to be closed.

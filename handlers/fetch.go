@@ -30,6 +30,9 @@ func (a *api) fetch(c *call) error {
 		return err
 	}
 	defer page.Release()
+	if err := c.lapsed(); err != nil {
+		return err
+	}
 
 	e := newEncoder(c)
 	defer e.release()

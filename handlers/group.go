@@ -4,12 +4,16 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/keelmq/keelmq/internal/auth"
 	"github.com/keelmq/keelmq/internal/broker"
 	"github.com/keelmq/keelmq/internal/problem"
 	"github.com/keelmq/keelmq/internal/units"
 )
 
 const earliest, latest = "earliest", "latest"
+
+// seesGroups are the rights, either of which shows a topic's groups.
+const seesGroups = auth.Read | auth.Consume
 
 var groupFields = []string{"start", "lease", "max_attempts", "backoff_min", "backoff_max", "ordered", "tags", "paused"}
 
@@ -83,7 +87,7 @@ func (a *api) listGroups(c *call) error {
 	if c.query.err != nil {
 		return c.query.err
 	}
-	names, more := a.Broker.GroupNames(c.query.text("cursor"), limit, nil)
+	names, more := a.Broker.GroupNames(c.query.text("cursor"), limit, c.sees(seesGroups))
 	reply := groupListReply{Groups: []groupReply{}}
 	queues := 0
 	for i, name := range names {

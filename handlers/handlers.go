@@ -1,12 +1,13 @@
 // Package handlers is the broker's HTTP API, which openapi.yaml describes.
 //
 // Every operation is one row of the table in routes.go. A request that matches
-// a row passes the guards, has its query checked against the row, and reaches a
-// handler. The handler replies or returns an error, and failure.go alone turns
-// errors into HTTP.
+// a row passes the guards, shows the rights that the row names, has its query
+// checked against the row, and reaches a handler. The handler replies or returns
+// an error, and failure.go alone turns errors into HTTP.
 package handlers
 
 import (
+	"cmp"
 	"net/http"
 	"runtime/debug"
 	"sync/atomic"
@@ -31,9 +32,9 @@ type Options struct {
 	// pattern, or "unmatched", so there are only so many.
 	Observe func(route string, status int)
 
-	// AllowAnonymous serves any Host name, and forwarded requests. Cross-origin
-	// requests of browsers are refused all the same.
+	// AllowAnonymous lets an open broker serve any Host name, and forwarded requests.
 	AllowAnonymous bool
+	Origins        Origins // pass the guard; wrap the server's handler with their Share
 }
 
 // New returns the API. Serve it with NewServer, whose timeouts it relies on.
@@ -64,19 +65,31 @@ func newAPI(opts Options) *api {
 // serve returns the handler of a route, with all that routes have in common.
 func (a *api) serve(rt route) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		c := &call{w: w, r: r, writes: rt.writes, stall: a.stall}
+		c := &call{w: w, r: r, pattern: rt.pattern, writes: rt.writes, stall: a.stall}
+		defer a.observe(c)
 		defer a.recoverPanic(c)
 		if err := a.handle(&rt, c); err != nil {
-			c.fail(a.explain(c, err))
+			p := a.explain(c, err)
+			a.Log.Debug().Func(c.describe).Str("code", string(p.Code)).Msg("a request was refused")
+			c.fail(p)
 		}
 	}
 }
 
+func (a *api) observe(c *call) {
+	if a.Observe != nil {
+		a.Observe(c.pattern, cmp.Or(c.status, http.StatusOK))
+	}
+}
+
 func (a *api) handle(rt *route, c *call) error {
-	if !rt.probe {
-		if err := a.guard(c.r); err != nil {
-			return err
-		}
+	if err := a.admit(c, rt.needs); err != nil {
+		return err
+	}
+	if rt.waits && c.caller.Token != nil {
+		ctx, cancel := a.Broker.WhileAllowed(c.r.Context(), c.caller)
+		defer cancel()
+		c.r = c.r.WithContext(ctx)
 	}
 	if !rt.anyQuery {
 		if err := c.query.parse(c.r.URL.RawQuery, rt.params); err != nil {
@@ -95,8 +108,7 @@ func (a *api) recoverPanic(c *call) {
 	if cause == http.ErrAbortHandler { //nolint:errorlint // net/http compares it the same way
 		panic(cause)
 	}
-	a.Log.Error().Str("method", c.r.Method).Str("path", c.r.URL.Path).
-		Interface("panic", cause).Bytes("stack", debug.Stack()).Msg("a request panicked")
+	a.Log.Error().Func(c.describe).Interface("panic", cause).Bytes("stack", debug.Stack()).Msg("a request panicked")
 	c.fail(internalError())
 }
 

@@ -75,7 +75,7 @@ func start(t *testing.T, s setup) *node {
 	must(t, err)
 
 	console := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, "console ", r.URL.Path) })
-	n.api = newAPI(Options{Broker: n.broker, Log: zerolog.Nop(), Spec: []byte("openapi: 3.0.3\n"), Console: console})
+	n.api = newAPI(Options{Broker: n.broker, Log: zerolog.Nop(), Spec: []byte("openapi: 3.0.3\n"), Console: console, Metrics: console, Docs: console})
 	if s.api != nil {
 		s.api(n.api)
 	}
@@ -148,7 +148,7 @@ func (n *node) check(r *http.Request, response *http.Response) reply {
 		return got
 	}
 	operation := item.GetOperation(r.Method)
-	raw := response.StatusCode == http.StatusOK && operation.Responses.Status(http.StatusOK).Value.Content["application/octet-stream"] != nil
+	raw := response.StatusCode == http.StatusOK && operation.Responses.Status(http.StatusOK).Value.Content["application/json"] == nil
 	err = openapi3filter.ValidateResponse(n.t.Context(), &openapi3filter.ResponseValidationInput{
 		RequestValidationInput: &openapi3filter.RequestValidationInput{
 			Request: r,

@@ -51,6 +51,8 @@ func (q *query) parse(raw string, known []string) error {
 		}
 		i := slices.Index(known, name)
 		switch {
+		case name == tokenParam: // admit has read it
+			continue
 		case len(known) == 0:
 			return problem.Invalid("unknown query parameter %s; this route takes none", quote(name))
 		case i < 0:

@@ -27,6 +27,9 @@ func (a *api) receive(c *call) error {
 		return err
 	}
 	defer got.Release()
+	if err := c.lapsed(); err != nil {
+		return err
+	}
 
 	e := newEncoder(c)
 	defer e.release()

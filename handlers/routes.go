@@ -7,6 +7,7 @@ import (
 
 	"github.com/go-chi/chi/v5"
 
+	"github.com/keelmq/keelmq/internal/auth"
 	"github.com/keelmq/keelmq/internal/problem"
 	"github.com/keelmq/keelmq/internal/suggest"
 )
@@ -14,13 +15,19 @@ import (
 // route is one operation. A GET route also answers HEAD.
 type route struct {
 	method, pattern string
+	needs           access
 	handle          func(*call) error
 
 	params   []string // the query parameters that it knows, at most maxParams
 	anyQuery bool     // the query is not the API's to check
 	writes   bool     // its failures carry an outcome
-	probe    bool     // it reveals nothing, and passes the guards
+	waits    bool     // it can last, so its context ends with its token
 }
+
+// unmatched stands for the pattern of a request that no route takes.
+const unmatched = "unmatched"
+
+var methods = []string{http.MethodGet, http.MethodHead, http.MethodPost, http.MethodPut, http.MethodDelete}
 
 // routes is the API. A test holds it and openapi.yaml to each other.
 func (a *api) routes() []route {
@@ -30,45 +37,54 @@ func (a *api) routes() []route {
 		topic = "/v1/topics/{topic}"
 		group = topic + "/groups/{group}"
 	)
+	on := func(rights auth.Rights) access { return access{scopeTopic, rights} }
+	publish, read, consume, admin := on(auth.Publish), on(auth.Read), on(auth.Consume), on(auth.Admin)
+	watch, someRight := on(seesGroups), on(auth.Any)
 	params := strings.Fields
 	return []route{
-		{method: get, pattern: "/v1/topics", handle: a.listTopics, params: params("limit cursor")},
-		{method: put, pattern: topic, handle: a.putTopic, writes: true},
-		{method: get, pattern: topic, handle: a.getTopic},
-		{method: del, pattern: topic, handle: a.deleteTopic, writes: true},
+		{method: get, pattern: "/v1/topics", needs: anyToken, handle: a.listTopics, params: params("limit cursor")},
+		{method: put, pattern: topic, needs: admin, handle: a.putTopic, writes: true},
+		{method: get, pattern: topic, needs: someRight, handle: a.getTopic},
+		{method: del, pattern: topic, needs: admin, handle: a.deleteTopic, writes: true},
 
-		{method: post, pattern: topic + "/messages", handle: a.publish, writes: true, params: params("key tag queue delay deliver_at timeout durable")},
-		{method: post, pattern: topic + "/batch", handle: a.publishBatch, writes: true, params: params("timeout durable")},
-		{method: post, pattern: topic + "/ingest", handle: a.ingest, writes: true, params: params("key key_from tag queue timeout durable")},
-		{method: http.MethodHead, pattern: topic + "/ingest", handle: a.ingestHealth, anyQuery: true},
+		{method: post, pattern: topic + "/messages", needs: publish, handle: a.publish, writes: true, params: params("key tag queue delay deliver_at timeout durable")},
+		{method: post, pattern: topic + "/batch", needs: publish, handle: a.publishBatch, writes: true, params: params("timeout durable")},
+		{method: post, pattern: topic + "/ingest", needs: publish, handle: a.ingest, writes: true, params: params("key key_from tag queue timeout durable")},
+		{method: http.MethodHead, pattern: topic + "/ingest", needs: publish, handle: a.ingestHealth, anyQuery: true},
 
-		{method: get, pattern: topic + "/messages", handle: a.fetch, params: params("queue offset since tail limit max_bytes tag wait")},
-		{method: get, pattern: topic + "/messages/{offset}", handle: a.getMessage, params: params("queue")},
-		{method: get, pattern: topic + "/messages/{offset}/body", handle: a.getMessageBody, params: params("queue")},
-		{method: get, pattern: topic + "/search", handle: a.search, params: params("key idempotency_key since until limit cursor max_bytes")},
-		{method: get, pattern: topic + "/events", handle: a.streams().serve, params: params("queue offset since tail key tag last_event_id")},
+		{method: get, pattern: topic + "/messages", needs: read, handle: a.fetch, waits: true, params: params("queue offset since tail limit max_bytes tag wait")},
+		{method: get, pattern: topic + "/messages/{offset}", needs: read, handle: a.getMessage, params: params("queue")},
+		{method: get, pattern: topic + "/messages/{offset}/body", needs: read, handle: a.getMessageBody, params: params("queue")},
+		{method: get, pattern: topic + "/search", needs: read, handle: a.search, params: params("key idempotency_key since until limit cursor max_bytes")},
+		{method: get, pattern: topic + "/events", needs: read, handle: a.streams().serve, waits: true, params: params("queue offset since tail key tag last_event_id")},
 
-		{method: get, pattern: "/v1/groups", handle: a.listGroups, params: params("limit cursor")},
-		{method: put, pattern: group, handle: a.putGroup, writes: true},
-		{method: get, pattern: group, handle: a.getGroup},
-		{method: del, pattern: group, handle: a.deleteGroup, writes: true},
-		{method: post, pattern: group + "/receive", handle: a.receive, writes: true, params: params("limit max_bytes wait lease worker")},
-		{method: post, pattern: group + "/ack", handle: a.ack, writes: true},
-		{method: post, pattern: group + "/nack", handle: a.nack, writes: true},
-		{method: post, pattern: group + "/extend", handle: a.extend, writes: true},
-		{method: get, pattern: group + "/dead", handle: a.listDead, params: params("limit cursor max_bytes reason_contains")},
-		{method: post, pattern: group + "/redrive", handle: a.redrive, writes: true},
-		{method: post, pattern: group + "/discard", handle: a.discard, writes: true},
-		{method: post, pattern: group + "/seek", handle: a.seek, writes: true},
-		{method: get, pattern: topic + "/messages/{offset}/deliveries", handle: a.listDeliveries, params: params("queue limit cursor")},
+		{method: get, pattern: "/v1/groups", needs: anyToken, handle: a.listGroups, params: params("limit cursor")},
+		{method: put, pattern: group, needs: admin, handle: a.putGroup, writes: true},
+		{method: get, pattern: group, needs: watch, handle: a.getGroup},
+		{method: del, pattern: group, needs: admin, handle: a.deleteGroup, writes: true},
+		{method: post, pattern: group + "/receive", needs: consume, handle: a.receive, waits: true, writes: true, params: params("limit max_bytes wait lease worker")},
+		{method: post, pattern: group + "/ack", needs: consume, handle: a.ack, writes: true},
+		{method: post, pattern: group + "/nack", needs: consume, handle: a.nack, writes: true},
+		{method: post, pattern: group + "/extend", needs: consume, handle: a.extend, writes: true},
+		{method: get, pattern: group + "/dead", needs: read, handle: a.listDead, params: params("limit cursor max_bytes reason_contains")},
+		{method: post, pattern: group + "/redrive", needs: admin, handle: a.redrive, writes: true},
+		{method: post, pattern: group + "/discard", needs: admin, handle: a.discard, writes: true},
+		{method: post, pattern: group + "/seek", needs: admin, handle: a.seek, writes: true},
+		{method: get, pattern: topic + "/messages/{offset}/deliveries", needs: read, handle: a.listDeliveries, params: params("queue limit cursor")},
 
-		{method: get, pattern: "/v1/store", handle: a.getStore},
-		{method: post, pattern: "/v1/store/flush", handle: a.flushStore, writes: true},
-		{method: get, pattern: "/v1/store/backup", handle: a.getBackup},
+		{method: get, pattern: "/v1/store", needs: operator, handle: a.getStore},
+		{method: post, pattern: "/v1/store/flush", needs: operator, handle: a.flushStore, writes: true},
+		{method: get, pattern: "/v1/store/backup", needs: operator, handle: a.getBackup, waits: true},
 
-		{method: get, pattern: healthPath, handle: health, probe: true},
-		{method: get, pattern: "/readyz", handle: a.ready, probe: true, params: params("writes")},
-		{method: get, pattern: "/openapi.yaml", handle: a.getSpec},
+		{method: post, pattern: "/v1/tokens", needs: operator, handle: a.createToken, writes: true},
+		{method: get, pattern: "/v1/tokens", needs: operator, handle: a.listTokens, params: params("limit cursor")},
+		{method: del, pattern: "/v1/tokens/{id}", needs: operator, handle: a.deleteToken, writes: true},
+
+		{method: get, pattern: "/metrics", needs: access{scopeBroker, auth.Read}, handle: mount(a.Metrics)},
+		{method: get, pattern: "/docs", needs: public, handle: mount(a.Docs), anyQuery: true},
+		{method: get, pattern: healthPath, needs: probes, handle: health},
+		{method: get, pattern: "/readyz", needs: probes, handle: a.ready, params: params("writes")},
+		{method: get, pattern: "/openapi.yaml", needs: public, handle: a.getSpec},
 	}
 }
 
@@ -81,15 +97,15 @@ func (a *api) router() *chi.Mux {
 			mux.Head(rt.pattern, a.serve(rt))
 		}
 	}
+	for _, rt := range a.mounts() {
+		mux.Handle(rt.pattern, a.serve(rt))
+	}
 	if a.Console != nil {
-		home := a.serve(route{handle: leadToConsole, anyQuery: true})
+		home := a.serve(route{pattern: "/", needs: anyToken, handle: leadToConsole, anyQuery: true})
 		mux.Get("/", home)
 		mux.Head("/", home)
-		console := a.serve(route{handle: a.console, anyQuery: true})
-		mux.Handle("/admin", console)
-		mux.Handle("/admin/*", console)
 	}
-	unrouted := a.serve(route{anyQuery: true, handle: func(c *call) error { return noRoute(c, mux, routes) }})
+	unrouted := a.serve(route{pattern: unmatched, needs: anyToken, anyQuery: true, handle: func(c *call) error { return noRoute(c, mux, routes) }})
 	mux.NotFound(unrouted)
 	mux.MethodNotAllowed(unrouted)
 	return mux
@@ -98,11 +114,6 @@ func (a *api) router() *chi.Mux {
 func leadToConsole(c *call) error {
 	c.w.Header().Set("Location", "admin") // relative, so that it holds under a proxy's prefix
 	c.start(http.StatusFound)
-	return nil
-}
-
-func (a *api) console(c *call) error {
-	a.Console.ServeHTTP(c.w, c.r)
 	return nil
 }
 
@@ -116,7 +127,7 @@ func (a *api) getSpec(c *call) error {
 func noRoute(c *call, mux *chi.Mux, routes []route) error {
 	path := c.r.URL.EscapedPath()
 	var allowed []string
-	for _, method := range []string{http.MethodGet, http.MethodHead, http.MethodPost, http.MethodPut, http.MethodDelete} {
+	for _, method := range methods {
 		if mux.Match(chi.NewRouteContext(), method, path) {
 			allowed = append(allowed, method)
 		}

@@ -44,7 +44,7 @@ func TestRoutesAndDescriptionMatch(t *testing.T) {
 		t.Errorf("described:\n%v\nserved:\n%v", described, served)
 	}
 
-	for name, fields := range map[string][]string{"TopicSettings": topicFields, "Batch": batchFields, "BatchMessage": messageFields} {
+	for name, fields := range map[string][]string{"TopicSettings": topicFields, "TokenRequest": tokenFields, "Batch": batchFields, "BatchMessage": messageFields} {
 		properties := slices.Sorted(maps.Keys(spec.Components.Schemas[name].Value.Properties))
 		equal(t, "fields of "+name, fmt.Sprint(slices.Sorted(slices.Values(fields))), fmt.Sprint(properties))
 	}
@@ -117,7 +117,7 @@ func TestAnUnexpectedFailureOfAWriteHasAnUnknownOutcome(t *testing.T) {
 	} {
 		for writes, outcome := range map[bool]problem.Outcome{true: problem.Unknown, false: ""} {
 			w := httptest.NewRecorder()
-			n.api.serve(route{handle: handle, writes: writes})(w, httptest.NewRequest(http.MethodPost, "http://localhost/", nil))
+			n.api.serve(route{needs: public, handle: handle, writes: writes})(w, httptest.NewRequest(http.MethodPost, "http://localhost/", nil))
 			p := reply{Response: w.Result(), t: t, body: w.Body.Bytes()}.wantProblem(http.StatusInternalServerError, problem.Internal)
 			equal(t, "outcome after a "+name, p.Outcome, outcome)
 			equal(t, "the cause leaks", strings.Contains(p.Detail, "secret"), false)
@@ -126,7 +126,7 @@ func TestAnUnexpectedFailureOfAWriteHasAnUnknownOutcome(t *testing.T) {
 }
 
 func TestAPanicInTheMiddleOfAReplyBreaksTheConnection(t *testing.T) {
-	server := httptest.NewServer(start(t, setup{}).api.serve(route{handle: func(c *call) error {
+	server := httptest.NewServer(start(t, setup{}).api.serve(route{needs: public, handle: func(c *call) error {
 		c.start(http.StatusOK)
 		c.write([]byte(`{"messages":[`))
 		panic("halfway")

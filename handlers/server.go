@@ -35,7 +35,10 @@ func NewServer(h http.Handler, logger zerolog.Logger) *http.Server {
 		ReadTimeout:       stallTimeout,
 		IdleTimeout:       idleTimeout,
 		MaxHeaderBytes:    maxHeaderBytes,
-		ErrorLog:          log.New(serverLog{logger}, "", 0),
+		ConnState:         noteState,
+		// A stream's deadline cannot end a write that a stalled connection holds up.
+		HTTP2:    &http.HTTP2Config{WriteByteTimeout: stallTimeout},
+		ErrorLog: log.New(serverLog{logger}, "", 0),
 	}
 }
 
@@ -43,6 +46,10 @@ func NewServer(h http.Handler, logger zerolog.Logger) *http.Server {
 type serverLog struct{ log zerolog.Logger }
 
 func (l serverLog) Write(line []byte) (int, error) {
-	l.log.Warn().Msg(strings.TrimSpace(string(line)))
+	text, level := strings.TrimSpace(string(line)), zerolog.WarnLevel
+	if strings.HasPrefix(text, "http: TLS handshake error") { // any port scan or TCP probe causes one
+		level = zerolog.DebugLevel
+	}
+	l.log.WithLevel(level).Msg(redact(text))
 	return len(line), nil
 }

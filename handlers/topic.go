@@ -3,6 +3,7 @@ package handlers
 import (
 	"net/http"
 
+	"github.com/keelmq/keelmq/internal/auth"
 	"github.com/keelmq/keelmq/internal/broker"
 	"github.com/keelmq/keelmq/internal/ingest"
 	"github.com/keelmq/keelmq/internal/units"
@@ -71,7 +72,7 @@ func (a *api) listTopics(c *call) error {
 	if c.query.err != nil {
 		return c.query.err
 	}
-	topics, more := a.Broker.Topics(c.query.text("cursor"), limit, nil)
+	topics, more := a.Broker.Topics(c.query.text("cursor"), limit, c.sees(auth.Any))
 	reply := topicListReply{Topics: []topicReply{}}
 	queues := 0
 	for _, t := range topics {

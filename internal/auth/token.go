@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"crypto/subtle"
 	"strings"
+	"unsafe"
 
 	"github.com/keelmq/keelmq/internal/wire"
 )
@@ -61,7 +62,7 @@ func Hash(text string) string {
 
 // Matches compares in constant time, whatever the text's length.
 func Matches(hash, text string) bool {
-	sum := sha256.Sum256([]byte(text))
+	sum := sha256.Sum256(unsafe.Slice(unsafe.StringData(text), len(text))) // a copy would cost each request an allocation
 	return subtle.ConstantTimeCompare(sum[:], []byte(hash)) == 1
 }
 

@@ -61,10 +61,7 @@ func bound(kind reflect.Type, text string) int64 {
 
 // checkTogether checks the rules that span settings, where each of them is sound alone.
 func (s settings) checkTogether(found faults) {
-	if found.sound("Addr", "AllowAnonymous") && !bool(s.AllowAnonymous) && !s.Addr.loopback() {
-		found["Addr"] = fmt.Errorf("%q is not a loopback address, so anyone who reaches it could read, write and delete: "+
-			"listen on 127.0.0.1, or accept that with KEELMQ_ALLOW_ANONYMOUS=true", s.Addr)
-	}
+	s.checkNetwork(found)
 	if found.sound("MaxMessageSize", "MaxRequestSize") && s.MaxMessageSize > s.MaxRequestSize {
 		found["MaxMessageSize"] = fmt.Errorf("%s is more than KEELMQ_MAX_REQUEST_SIZE, %s: lower the one or raise the other",
 			units.FormatSize(int64(s.MaxMessageSize)), units.FormatSize(int64(s.MaxRequestSize)))

@@ -15,11 +15,13 @@ import (
 
 // Config is the checked settings, in the form that their users take.
 type Config struct {
-	Addr           string
-	AllowAnonymous bool
-	Broker         broker.Options // without Log and Progress
-	LogLevel       zerolog.Level
-	LogFormat      string // "console", "json" or "auto"
+	Addr            string
+	AllowAnonymous  bool
+	TLSCert, TLSKey string // files; both or neither
+	CORSOrigins     []string
+	Broker          broker.Options // without Log and Progress
+	LogLevel        zerolog.Level
+	LogFormat       string // "console", "json" or "auto"
 }
 
 // Load reads settings from environ, which has the form of os.Environ. The error has a line for each faulty
@@ -34,6 +36,9 @@ func Load(environ []string) (cfg Config, warnings []string, err error) {
 	return Config{
 		Addr:           string(s.Addr),
 		AllowAnonymous: bool(s.AllowAnonymous),
+		TLSCert:        expandHome(string(s.TLSCert), environ),
+		TLSKey:         expandHome(string(s.TLSKey), environ),
+		CORSOrigins:    s.CORSOrigins,
 		Broker:         s.broker(),
 		LogLevel:       zerolog.Level(s.LogLevel),
 		LogFormat:      string(s.LogFormat),

@@ -53,10 +53,11 @@ func TestEverySettingTakesEffect(t *testing.T) {
 		BUSY_TIMEOUT=2s TRANSIENT_POOL=true TRANSIENT_POOL_SIZE=3MiB FLUSH_INTERVAL=4s FLUSH_LEAST_PAGES=5
 		FLUSH_THOROUGH_INTERVAL=6s FLUSH_TIMED=false COMMIT_INTERVAL=7s COMMIT_LEAST_PAGES=8 COMMIT_THOROUGH_INTERVAL=9s
 		COMMITLOG_FILE_SIZE=10MB MAX_MESSAGE_SIZE=11 MAX_REQUEST_SIZE=12 AUTO_CREATE=false RETENTION=13h RETENTION_SIZE=14GiB
-		LOG_LEVEL=warn LOG_FORMAT=json`)
+		LOG_LEVEL=warn LOG_FORMAT=json ADMIN_TOKEN=0123456789abcdef TLS_CERT=c.pem TLS_KEY=k.pem CORS_ORIGINS=HTTPS://A.example:443/,http://b:81`)
 	expectEqual(t, len(entries), len(Settings()))
 	expectEqual(t, load(t, entries...), Config{
 		Addr: ":9", AllowAnonymous: true, LogLevel: zerolog.WarnLevel, LogFormat: "json",
+		TLSCert: "c.pem", TLSKey: "k.pem", CORSOrigins: []string{"https://a.example", "http://b:81"},
 		Broker: broker.Options{
 			Store: store.Options{Dir: "/srv/Keel", FileSize: 2441 * 4096, PoolSize: 3 << 20},
 			Flush: flusher.Options{
@@ -64,7 +65,7 @@ func TestEverySettingTakesEffect(t *testing.T) {
 				Commit: flusher.Schedule{Interval: 7 * time.Second, LeastPages: 8, ThoroughInterval: 9 * time.Second},
 			},
 			SyncFlushTimeout: time.Second, BusyTimeout: 2 * time.Second, MaxMessageSize: 11, MaxRequestSize: 12,
-			Retention: 13 * time.Hour, RetentionSize: 14 << 30,
+			Retention: 13 * time.Hour, RetentionSize: 14 << 30, AdminToken: "0123456789abcdef",
 		},
 	})
 }
@@ -90,7 +91,7 @@ func TestValuesAtTheirLimitsAreTaken(t *testing.T) {
 	for _, settings := range []string{
 		"COMMITLOG_FILE_SIZE=1MiB RETENTION_SIZE=2MiB TRANSIENT_POOL_SIZE=1MiB RETENTION=1s",
 		"COMMITLOG_FILE_SIZE=2GiB MAX_REQUEST_SIZE=128MiB MAX_MESSAGE_SIZE=128MiB RETENTION_SIZE=0 FLUSH_LEAST_PAGES=0",
-		"ADDR=LocalHost:0", "ADDR=[::1]:65535", "ADDR=127.0.0.2:80",
+		"ADDR=LocalHost:0", "ADDR=[::1]:65535", "ADDR=127.0.0.2:80", "ADDR=:80 CORS_ORIGINS=* ADMIN_TOKEN=0123456789abcdef",
 	} {
 		load(t, environ(settings)...)
 	}
@@ -105,13 +106,21 @@ func TestABadValueIsNamedWithItsCause(t *testing.T) {
 		"COMMITLOG_FILE_SIZE=1MB": "least is 1MiB", "COMMITLOG_FILE_SIZE=2049MiB": "most is 2GiB",
 		"TRANSIENT_POOL_SIZE=0": "least is 1MiB", "MAX_REQUEST_SIZE=129MiB": "most is 128MiB", "MAX_REQUEST_SIZE=big": "not a size",
 		"MAX_MESSAGE_SIZE=33MiB": "MAX_REQUEST_SIZE", "RETENTION=999ms": "least is 1s", "RETENTION_SIZE=2047MiB": "two log files",
-		"LOG_LEVEL=loud": "debug", "LOG_FORMAT=xml": "json",
+		"LOG_LEVEL=loud": "debug", "LOG_FORMAT=xml": "json", "ADMIN_TOKEN=short": "16 to 1024",
+		"CORS_ORIGINS=a.example": "not an origin", "CORS_ORIGINS=https://a.example/app": "no path", "CORS_ORIGINS=*": "any web page",
 	} {
 		name, _, _ := strings.Cut(setting, "=")
 		_, _, err := Load(environ(setting))
 		if text := fmt.Sprint(err); !strings.HasPrefix(text, prefix+name+": ") || !strings.Contains(text, cause) || strings.Contains(text, "\n") {
 			t.Errorf("%s gave %q; want one line with %q", setting, text, cause)
 		}
+	}
+}
+
+func TestABadAdminTokenIsNotRepeatedAndHalfOfTLSIsRefused(t *testing.T) {
+	_, _, err := Load(environ("ADMIN_TOKEN=hunter2 TLS_CERT=c.pem"))
+	if text := fmt.Sprint(err); strings.Contains(text, "hunter2") || !strings.Contains(text, "\nKEELMQ_TLS_KEY: ") {
+		t.Errorf("got %q", text)
 	}
 }
 

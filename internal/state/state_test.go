@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/keelmq/keelmq/internal/auth"
 	"github.com/keelmq/keelmq/internal/groups"
 	"github.com/keelmq/keelmq/internal/problem"
 	"github.com/keelmq/keelmq/store"
@@ -35,6 +36,11 @@ var goldenChanges = map[string]Change{
 	"\x09\xe8\x07" + goldenRef + "\x02\x04\x05":       &Bury{GroupRef: ref, Op: groups.Bury{Places: []groups.Place{4, 5}}},
 	"\x0a\xe8\x07" + goldenRef + "\x01\x01\x04\x01r":  &Exhume{GroupRef: ref, Op: groups.Exhume{Redrive: true, Places: []groups.Place{4}, ReasonContains: "r"}},
 	"\x0b\xe8\x07" + goldenRef + "\x01" + goldenPlace: &Seek{GroupRef: ref, Op: groups.Seek{To: []groups.Place{groups.At(1, 2)}}},
+
+	"\x0c\xe8\x07" + "\x01i\x01n\x01h" + "\x01\x02t*\x05" + "\x06\x07": &PutToken{auth.Token{
+		ID: "i", Name: "n", Hash: "h", Grant: auth.Grant{Topics: []string{"t*"}, Allow: auth.Publish | auth.Consume}, CreatedAt: 6, ExpiresAt: 7,
+	}},
+	"\x0d\xe8\x07" + "\x01i": &DeleteToken{ID: "i"},
 }
 
 const goldenState = "\x0a\x07" + // time, last topic id
@@ -44,7 +50,8 @@ const goldenState = "\x0a\x07" + // time, last topic id
 	"\x02" + "\x00\x00\x00" + "\x00\x03\x00" + // queues: first, end, lost
 	"\x01\x04\x00" + // terms
 	"\x00" + // groups
-	"\x02" + "\x14\x05\x64\x1e\x07" + "\x03\x06\x64\x1e\x07" // delays: step in time, original, position, size, topic
+	"\x02" + "\x14\x05\x64\x1e\x07" + "\x03\x06\x64\x1e\x07" + // delays: step in time, original, position, size, topic
+	"\x00" // tokens
 
 func TestChangeGoldenBytes(t *testing.T) {
 	for golden, want := range goldenChanges {
@@ -116,7 +123,7 @@ func FuzzDecodeState(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte) {
 		s := New()
 		if s.Decode(data) != nil {
-			expectState(t, s, "\x00\x00\x00\x00")
+			expectState(t, s, "\x00\x00\x00\x00\x00")
 		}
 		expectRoundTrip(t, s)
 	})

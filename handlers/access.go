@@ -1,0 +1,103 @@
+package handlers
+
+import (
+	"context"
+	"errors"
+	"net/url"
+	"regexp"
+	"strings"
+
+	"github.com/keelmq/keelmq/internal/auth"
+	"github.com/keelmq/keelmq/internal/problem"
+)
+
+// tokenParam is the query parameter that every route takes.
+const tokenParam = "token"
+
+// access is who may use a route. The zero value admits nobody, so that a route
+// whose author forgot it is closed.
+type access struct {
+	scope  scope
+	rights auth.Rights // one of which is needed, on the topic or the broker
+}
+
+type scope int
+
+const (
+	scopeProbe  scope = iota + 1 // it reveals nothing, and passes even the guards
+	scopePublic                  // no token is needed
+	scopeToken                   // any sound token will do; the handler shows only what that may see
+	scopeTopic                   // the topic in the path
+	scopeBroker                  // all topics
+)
+
+var (
+	probes   = access{scope: scopeProbe}
+	public   = access{scope: scopePublic}
+	anyToken = access{scope: scopeToken}
+	operator = access{scopeBroker, auth.Admin}
+)
+
+// admit finds the caller, and refuses one who may not use the route.
+func (a *api) admit(c *call, need access) (err error) {
+	if need.scope == scopeProbe {
+		return nil
+	}
+	if err := a.guard(c.r); err != nil || need.scope == scopePublic {
+		return err
+	}
+	text, inURL := c.token()
+	if c.caller, err = a.Broker.Authenticate(text); err != nil {
+		return err
+	}
+	if inURL && a.Broker.NeedsToken() && c.caller.Allow&auth.Admin != 0 {
+		return problem.New(problem.Forbidden, "a token that allows admin may not go in a URL, which proxies and browsers record; send it as Authorization: Bearer <token>")
+	}
+	switch need.scope {
+	case scopeToken:
+		return nil
+	case scopeTopic:
+		return c.caller.Require(need.rights, c.path("topic"))
+	case scopeBroker:
+		return c.caller.Require(need.rights, auth.Everywhere)
+	default:
+		return problem.New(problem.Forbidden, "this route declares no rights, so nobody may use it")
+	}
+}
+
+// token returns the request's token. The header beats the URL, unless it has
+// another scheme, as a proxy's own sign-in does.
+func (c *call) token() (text string, inURL bool) {
+	if scheme, rest, _ := strings.Cut(header(c.r, "Authorization"), " "); strings.EqualFold(scheme, "Bearer") && rest != "" {
+		return strings.TrimSpace(rest), false
+	}
+	for pair := range strings.SplitSeq(c.r.URL.RawQuery, "&") {
+		if raw, found := strings.CutPrefix(pair, tokenParam+"="); found {
+			if plain, err := url.PathUnescape(raw); err == nil { // no token has a space, so + is itself
+				raw = plain
+			}
+			return strings.TrimSpace(raw), true
+		}
+	}
+	return "", false
+}
+
+// sees returns the filter of a list.
+func (c *call) sees(rights auth.Rights) func(topic string) bool {
+	return func(topic string) bool { return c.caller.Allows(rights, topic) }
+}
+
+// lapsed returns an error once the token of a route that waits is revoked or has expired.
+func (c *call) lapsed() error {
+	p, ok := errors.AsType[*problem.Error](context.Cause(c.r.Context()))
+	if !ok {
+		return nil
+	}
+	// The acks that came with a receive may have been stored before its wait.
+	return &problem.Error{Code: p.Code, Detail: p.Detail, Outcome: problem.Unknown}
+}
+
+var tokenPattern = regexp.MustCompile(`(?i)token=[^\s"&]+|kmq_[a-z2-7]{12}_[a-z2-7]*`)
+
+// redact hides a token that a mistyped URL has put into a path or another parameter.
+func redact(text string) string { return tokenPattern.ReplaceAllLiteralString(text, "<token>") }

@@ -1,0 +1,64 @@
+package handlers
+
+import (
+	"io"
+	"net/http"
+	"net/http/pprof"
+	"strings"
+
+	"github.com/keelmq/keelmq/internal/problem"
+)
+
+// mounts are the routes that are not part of the API. They take every method.
+func (a *api) mounts() []route {
+	console, profiles := mount(a.Console), mount(http.HandlerFunc(serveProfile))
+	return []route{
+		{pattern: "/admin", needs: operator, handle: console, anyQuery: true, waits: true},
+		{pattern: "/admin/*", needs: operator, handle: console, anyQuery: true, waits: true},
+		{pattern: "/debug/pprof", needs: operator, handle: profiles, anyQuery: true, waits: true},
+		{pattern: "/debug/pprof/*", needs: operator, handle: profiles, anyQuery: true, waits: true},
+		{pattern: "/docs/*", needs: public, handle: mount(a.Docs), anyQuery: true},
+	}
+}
+
+// mount makes a route's handler of another package's, which may be nil.
+func mount(h http.Handler) func(*call) error {
+	return func(c *call) error {
+		if h == nil {
+			return problem.New(problem.NotFound, "this broker does not serve %s", quote(c.r.URL.Path))
+		}
+		h.ServeHTTP(mountWriter{c}, c.r)
+		return nil
+	}
+}
+
+// mountWriter notes a mounted handler's status, and drops its stalled readers.
+type mountWriter struct{ call *call }
+
+func (w mountWriter) Header() http.Header         { return w.call.w.Header() }
+func (w mountWriter) WriteHeader(status int)      { w.call.start(status) }
+func (w mountWriter) Flush()                      { w.call.flush() }
+func (w mountWriter) Unwrap() http.ResponseWriter { return w.call.w }
+
+func (w mountWriter) Write(p []byte) (int, error) {
+	w.call.started = true
+	if w.call.write(p); w.call.dropped {
+		return 0, io.ErrClosedPipe
+	}
+	return len(p), nil
+}
+
+func serveProfile(w http.ResponseWriter, r *http.Request) {
+	switch strings.TrimPrefix(r.URL.Path, "/debug/pprof/") {
+	case "cmdline":
+		pprof.Cmdline(w, r)
+	case "profile":
+		pprof.Profile(w, r)
+	case "symbol":
+		pprof.Symbol(w, r)
+	case "trace":
+		pprof.Trace(w, r)
+	default:
+		pprof.Index(w, r)
+	}
+}

@@ -1,0 +1,100 @@
+package handlers
+
+import (
+	"encoding/json"
+	"net/http"
+	"time"
+
+	"github.com/keelmq/keelmq/internal/auth"
+	"github.com/keelmq/keelmq/internal/broker"
+)
+
+var tokenFields = []string{"name", "topics", "allow", "expires_in"}
+
+type tokenReply struct {
+	ID        string   `json:"id"`
+	Name      string   `json:"name"`
+	Topics    []string `json:"topics"`
+	Allow     []string `json:"allow"`
+	CreatedAt string   `json:"created_at"`
+	ExpiresAt string   `json:"expires_at,omitempty"`
+	Token     string   `json:"token,omitempty"`
+}
+
+type tokenListReply struct {
+	Tokens     []tokenReply `json:"tokens"`
+	NextCursor string       `json:"next_cursor,omitempty"`
+}
+
+func newTokenReply(t *auth.Token, text string) tokenReply {
+	reply := tokenReply{
+		ID: t.ID, Name: t.Name, Topics: t.Topics, Allow: t.Allow.Names(),
+		CreatedAt: formatTime(time.UnixMilli(t.CreatedAt)), Token: text,
+	}
+	if t.ExpiresAt != 0 {
+		reply.ExpiresAt = formatTime(time.UnixMilli(t.ExpiresAt))
+	}
+	return reply
+}
+
+func (a *api) createToken(c *call) error {
+	var (
+		name  string
+		grant auth.Grant
+		lasts time.Duration
+	)
+	err := a.readFields(c, tokenFields, func(d *decoder, field string) (err error) {
+		switch field {
+		case "name":
+			name, err = d.text()
+		case "topics":
+			grant.Topics, err = d.texts(broker.MaxTokenTopics)
+		case "allow":
+			var names []string
+			if names, err = d.texts(broker.MaxLimit); err == nil {
+				grant.Allow, err = auth.ParseRights(names)
+			}
+		default:
+			if lasts, err = d.duration(); err == nil && lasts <= 0 {
+				return d.refuse("must be above 0; leave it out for a token that does not expire")
+			}
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	token, text, err := a.Broker.CreateToken(c.r.Context(), name, grant, lasts)
+	if err != nil {
+		return err
+	}
+	body, _ := json.Marshal(newTokenReply(token, text)) //nolint:errchkjson // strings always encode
+	c.w.Header().Set("Cache-Control", "no-store")
+	c.sendJSON(http.StatusCreated, append(body, '\n'))
+	return nil
+}
+
+func (a *api) listTokens(c *call) error {
+	limit := c.query.count("limit", defaultLimit, broker.MaxLimit)
+	if c.query.err != nil {
+		return c.query.err
+	}
+	tokens, more := a.Broker.Tokens(c.query.text("cursor"), limit)
+	reply := tokenListReply{Tokens: make([]tokenReply, len(tokens))}
+	for i, t := range tokens {
+		reply.Tokens[i] = newTokenReply(t, "")
+	}
+	if more {
+		reply.NextCursor = tokens[len(tokens)-1].ID
+	}
+	c.render(reply)
+	return nil
+}
+
+func (a *api) deleteToken(c *call) error {
+	if err := a.Broker.DeleteToken(c.r.Context(), c.path("id")); err != nil {
+		return err
+	}
+	c.start(http.StatusNoContent)
+	return nil
+}
