@@ -29,6 +29,7 @@ var commandSettings = harness.Settings{"COMMITLOG_FILE_SIZE": "1MiB"}
 
 func TestHelpListsCommandsAndSettings(t *testing.T) {
 	help, _ := runCommand(t, 0, "--help")
+	wantMention(t, help, "pub", "tail", "topics", "groups", "tokens", "health", "version")
 	wantMention(t, help, "verify", "repair", "dump", "backup", "restore", "KEELMQ_FLUSH_DISK_TYPE=SYNC_FLUSH")
 	_, complaint := runCommand(t, 2, "verfy")
 	wantMention(t, complaint, `"verify"`)
@@ -121,6 +122,9 @@ func TestABackupUnderLoadRestoresToAPrefixWithAllThatWasAcknowledged(t *testing.
 		runCommand(t, 0, "backup", "--url", b.URL, file)
 		stop()
 		must(t, clients.Wait())
+		// With the asynchronous pool, a message is acknowledged before readers see it.
+		_, err = b.Do(http.MethodPost, "/v1/store/flush", nil, http.StatusOK)
+		must(t, err)
 		must(t, ledger.Audit())
 
 		restored := harness.New(t, commandSettings)

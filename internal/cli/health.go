@@ -26,7 +26,7 @@ type healthLine struct {
 func (h *healthCommand) Run(ctx context.Context, c *client.Client) error {
 	ctx, cancel := context.WithTimeout(ctx, h.Timeout)
 	defer cancel()
-	probe, err := decode[api.Probe](c.API.GetReadiness(ctx, &api.GetReadinessParams{Writes: optional(h.Writes)}))
+	probe, err := decode[api.Probe](c.API.GetReadiness(ctx, &api.GetReadinessParams{Writes: optional(h.Writes)})) //nolint:bodyclose // decode closes it
 	if err == nil && probe.Status != "ready" {
 		err = fmt.Errorf("the status is %q; is it a KeelMQ broker?", probe.Status)
 	}

@@ -17,17 +17,17 @@ type pubCommand struct {
 	Topic    string     `arg:"" help:"The topic, which the first message creates."`
 	Messages []verbatim `arg:"" optional:"" help:"One message each. With neither these nor --file, standard input is read."`
 
-	File           []string `short:"f" sep:"none" placeholder:"PATH" help:"Publish this file, or - for standard input. May be repeated."`
-	Lines          bool     `short:"l" xor:"raw,once" help:"Make a message of each non-blank line, not of the whole input."`
-	Skip           int      `default:"0" help:"With --lines, leave out this many lines of the first input, to resume."`
-	Raw            bool     `xor:"raw" help:"Keep a text file's BOM, CRLF and UTF-16. Binary files are never changed."`
-	Key            string   `short:"k" xor:"place" help:"Messages with the same key go to the same queue."`
-	Queue          *int     `xor:"place" help:"The queue. By default the queues take turns."`
-	Tag            string   `short:"t" help:"A label that readers can filter by."`
-	Header         []string `short:"H" sep:"none" placeholder:"NAME=VALUE" help:"A header. May be repeated."`
-	ContentType    string   `help:"The content type. By default JSON, text or binary, as fits the body."`
-	Delay          string   `default:"0" help:"Hold each message back for this long, such as 30s or 2d."`
-	IdempotencyKey string   `xor:"once" help:"Makes it safe to run the command again for one message. By default each request has a random one."`
+	File           []string   `short:"f" sep:"none" placeholder:"PATH" help:"Publish this file, or - for standard input. May be repeated."`
+	Lines          bool       `short:"l" xor:"raw,once" help:"Make a message of each non-blank line, not of the whole input."`
+	Skip           int        `default:"0" help:"With --lines, leave out this many lines of the first input, to resume."`
+	Raw            bool       `xor:"raw" help:"Keep a text file's BOM, CRLF and UTF-16. Binary files are never changed."`
+	Key            verbatim   `short:"k" placeholder:"KEY" xor:"place" help:"Messages with the same key go to the same queue."`
+	Queue          *int       `xor:"place" help:"The queue. By default the queues take turns."`
+	Tag            verbatim   `short:"t" placeholder:"TAG" help:"A label that readers can filter by."`
+	Header         []verbatim `short:"H" sep:"none" placeholder:"NAME=VALUE" help:"A header. May be repeated."`
+	ContentType    string     `help:"The content type. By default JSON, text or binary, as fits the body."`
+	Delay          string     `default:"0" help:"Hold each message back for this long, such as 30s or 2d."`
+	IdempotencyKey string     `xor:"once" help:"Makes it safe to run the command again for one message. By default each request has a random one."`
 }
 
 // publisher sends one request at a time and stops at the first that fails. So
@@ -75,9 +75,10 @@ func (p *pubCommand) Run(ctx context.Context, c *client.Client) (err error) {
 	return exitTrouble
 }
 
-func parseHeaders(pairs []string) (map[string]string, error) {
+func parseHeaders(pairs []verbatim) (map[string]string, error) {
 	headers := map[string]string{}
-	for _, pair := range pairs {
+	for _, flag := range pairs {
+		pair := string(flag)
 		i := strings.IndexAny(pair, "=:")
 		if i <= 0 {
 			return nil, fmt.Errorf("--header %q must be NAME=VALUE", pair)
@@ -93,7 +94,7 @@ func parseHeaders(pairs []string) (map[string]string, error) {
 
 // publish records where it stopped, if it fails.
 func (p *publisher) publish(ctx context.Context, s source) error {
-	labels := len(p.command.Key) + len(p.command.Tag) + len(p.command.ContentType) + len(strings.Join(p.command.Header, ""))
+	labels := len(p.command.Key) + len(p.command.Tag) + len(p.command.ContentType) + len(fmt.Sprint(p.command.Header))
 	most := min(chunkLines, 1+chunkSize/(1+labels)) // each message repeats them
 	if p.delay > 0 {
 		most = 1 // a batch cannot be delayed
@@ -126,7 +127,7 @@ func (p *publisher) publish(ctx context.Context, s source) error {
 func (p *publisher) send(ctx context.Context, c chunk) error {
 	messages := make([]client.Message, len(c.bodies))
 	for i, body := range c.bodies {
-		m := client.Message{Body: body, Key: p.command.Key, Tag: p.command.Tag, Queue: p.command.Queue, Headers: p.headers}
+		m := client.Message{Body: body, Key: string(p.command.Key), Tag: string(p.command.Tag), Queue: p.command.Queue, Headers: p.headers}
 		if m.ContentType = p.command.ContentType; m.ContentType == "" {
 			m.ContentType = guessType(body)
 		}

@@ -18,8 +18,9 @@ type verbatim string
 
 // Decode implements kong.MapperValue.
 func (v *verbatim) Decode(ctx *kong.DecodeContext) error {
-	*v = verbatim(ctx.Scan.Pop().String())
-	return nil
+	token, err := ctx.Scan.PopValue("string")
+	*v = verbatim(token.String())
+	return err
 }
 
 // source is one input of pub: an argument, a file or standard input.

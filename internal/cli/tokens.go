@@ -1,3 +1,4 @@
+//nolint:bodyclose // decode closes each reply
 package cli
 
 import (
