@@ -57,7 +57,7 @@ func download(ctx context.Context, broker *client.Client, w io.Writer) (size int
 
 // estimate returns about how large a backup will be, or 0.
 func estimate(ctx context.Context, broker *client.Client) (size int64) {
-	status, err := decode[api.Store](broker.API.GetStore(ctx))
+	status, err := decode[api.Store](broker.API.GetStore(ctx)) //nolint:bodyclose // decode closes it
 	if err != nil {
 		return 0
 	}
