@@ -12,13 +12,14 @@ RUN mkdir /data && chown 10001:10001 /data
 COPY --from=build /out/keelmq /usr/local/bin/keelmq
 USER 10001:10001
 
-# A published port needs this address. The broker refuses it until KEELMQ_ALLOW_ANONYMOUS=true
-# is set too, which is left to whoever decides where the port is published.
+# A published port needs this address. The broker refuses it until KEELMQ_ADMIN_TOKEN (or
+# KEELMQ_ALLOW_ANONYMOUS=true) is set too, which is left to whoever publishes the port.
 ENV KEELMQ_ADDR=0.0.0.0:8080 KEELMQ_DATA_DIR=/data
 VOLUME /data
 EXPOSE 8080
 
 # The start period leaves time for recovery, during which the broker is alive but not ready.
 HEALTHCHECK --interval=10s --timeout=3s --start-period=5m \
-    CMD wget -q -Y off -O /dev/null "http://127.0.0.1:${KEELMQ_ADDR##*:}/readyz" || exit 1
+    CMD wget -q -Y off -O /dev/null "http://127.0.0.1:${KEELMQ_ADDR##*:}/readyz" \
+    || wget -q -Y off -O /dev/null --no-check-certificate "https://127.0.0.1:${KEELMQ_ADDR##*:}/readyz" || exit 1
 ENTRYPOINT ["keelmq"]

@@ -2,10 +2,11 @@ services:
   keelmq:
     build: .
     ports:
-      # The broker has no access control, so its port stays on this machine.
+      # Without an admin token the broker is open, so its port stays on this machine.
       - "127.0.0.1:8080:8080"
     environment:
-      KEELMQ_ALLOW_ANONYMOUS: "true"
+      KEELMQ_ALLOW_ANONYMOUS: "true" # has no effect once there is a token
+      KEELMQ_ADMIN_TOKEN: ${KEELMQ_ADMIN_TOKEN:-}
     volumes:
       - data:/data
     read_only: true
