@@ -200,3 +200,13 @@ func TestClientImportsNothingOfTheServer(t *testing.T) {
 		t.Errorf("the client is built from %q (%v), want %q", got, err, want)
 	}
 }
+
+func TestAWriteWhoseContextHasAlreadyEndedIsNotStored(t *testing.T) {
+	c, s := scripted(t, stored)
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	err := publish(ctx, c)
+	if failure := wantFailure(t, err, "", client.NotStored); !errors.Is(failure, context.Canceled) || len(s.keys) != 0 {
+		t.Errorf("got %v after %d attempts, want the context's error and none", err, len(s.keys))
+	}
+}

@@ -22,6 +22,9 @@ const (
 // flush timeout the next attempt may be refused as not stored, and the first still
 // land. So once an outcome is unknown, only a success changes it.
 func retry[T any](ctx context.Context, c *Client, send func(context.Context) (*http.Response, error)) (*T, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, &Error{Detail: err.Error(), Outcome: NotStored, cause: err}
+	}
 	outcome := NotStored
 	for attempt := 1; ; attempt++ {
 		bounded, cancel := context.WithTimeout(ctx, c.options.AttemptTimeout)

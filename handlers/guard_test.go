@@ -40,7 +40,7 @@ func TestGuardsOfAnOpenBroker(t *testing.T) {
 				stored++
 				continue
 			}
-			got.wantProblem(http.StatusForbidden, problem.Forbidden)
+			equal(t, "outcome with "+c.headers, got.wantProblem(http.StatusForbidden, problem.Forbidden).Outcome, problem.NotStored)
 			n.do("POST /admin/store/flush", "", headers...).wantProblem(http.StatusForbidden, problem.Forbidden)
 			n.do("GET /healthz", "", headers...).want(http.StatusOK)
 			n.do("GET /readyz", "", headers...).want(http.StatusOK)
