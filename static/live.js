@@ -1,9 +1,9 @@
-// Keeps #live in step with the broker, and posts forms without leaving the
-// page. The server renders all markup; without this script the console still
-// works, by reloading.
+// Keeps #live in step with the broker, and posts data-inline forms without
+// leaving the page. The server renders all markup; without this script the
+// console still works, by reloading.
+import { readdress } from "./copy.js";
 import { patchChildren } from "./patch.js";
 
-const REFRESH_MS = 250;
 const RETRY_MS = 1000;
 const PATIENCE_MS = 3000;
 const RESULT_MS = 4000;
@@ -14,6 +14,8 @@ const pulse = document.getElementById("pulse");
 const pause = document.getElementById("pause");
 const stale = document.getElementById("stale");
 const result = document.getElementById("result");
+
+const REFRESH_MS = Number(live?.dataset.every ?? 2000);
 
 let paused = false;
 let heardAt = new Date();
@@ -28,9 +30,11 @@ let resultTimer = 0;
  */
 async function fetchFragment(url, init) {
   const reply = await fetch(url, { ...init, headers: { [FRAGMENT]: "true" } });
+  if (reply.status === 401) location.reload(); // which leads to the sign-in
   if (!reply.headers.has(FRAGMENT)) throw new Error(`status ${reply.status}`);
   const template = document.createElement("template");
   template.innerHTML = await reply.text();
+  readdress(template.content);
   return { ok: reply.ok, content: template.content };
 }
 
@@ -61,7 +65,11 @@ async function refresh() {
   }
   try {
     const { ok, content } = await fetchFragment(location.href, { signal: AbortSignal.timeout(PATIENCE_MS) });
-    if (!ok) throw new Error("refused");
+    if (!ok) {
+      result.replaceChildren(content);
+      show("paused", "Stale");
+      return RETRY_MS;
+    }
     if (paused || selecting()) {
       show("paused", paused ? "Paused" : "Held");
     } else {
@@ -105,14 +113,15 @@ async function post(form) {
 }
 
 document.addEventListener("submit", (event) => {
-  if (event.target.method !== "post") return;
+  if (!event.target.hasAttribute("data-inline")) return;
   event.preventDefault();
   post(event.target);
 });
 
 result.addEventListener("click", () => result.replaceChildren());
 
-if (live) {
+// The answer to a POST has no URL that could be fetched again.
+if (live && !("posted" in document.body.dataset)) {
   pulse.hidden = pause.hidden = false;
   pause.addEventListener("click", () => {
     paused = !paused;

@@ -35,7 +35,8 @@ function patch(current, wanted) {
  */
 function patchAttributes(current, wanted) {
   for (const name of current.getAttributeNames()) {
-    if (!wanted.hasAttribute(name)) current.removeAttribute(name);
+    // The reader opens and closes a details element.
+    if (!wanted.hasAttribute(name) && name !== "open") current.removeAttribute(name);
   }
   for (const { name, value } of wanted.attributes) {
     if (current.getAttribute(name) !== value) current.setAttribute(name, value);

@@ -32,6 +32,7 @@ type console struct {
 	broker  *broker.Broker
 	log     zerolog.Logger
 	history history
+	sampler sampler
 }
 
 // New returns the handler for /admin and all below it. It expects full paths.
@@ -39,16 +40,16 @@ func New(o Options) http.Handler {
 	c := &console{broker: o.Broker, log: o.Log}
 
 	crossOrigin := http.NewCrossOriginProtection()
-	crossOrigin.SetDenyHandler(c.refuse(problem.Forbidden, "the console takes changes only from its own pages"))
+	crossOrigin.SetDenyHandler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		c.fail(w, r, problem.New(problem.Forbidden, "the console takes changes only from its own pages"))
+	}))
 
 	mux := http.NewServeMux()
-	mux.Handle("GET /admin", redirect("admin/store"))
-	mux.Handle("GET /admin/{$}", redirect("store"))
+	mux.Handle("GET /admin", redirect("admin/"))
 	mux.Handle("GET /admin/store/{$}", redirect("../store"))
-	mux.Handle("GET /admin/store", c.handle(c.showStore))
-	mux.Handle("POST /admin/store/flush", c.handle(c.flush))
-	mux.Handle("GET /admin/static/{name}", c.handle(serveAsset))
-	mux.Handle("/", c.refuse(problem.NotFound, "the console has no such page"))
+	for _, rt := range c.routes() {
+		mux.Handle(rt.pattern, c.serve(rt))
+	}
 
 	return chi.Chain(
 		middleware.SetHeader("Content-Security-Policy", contentSecurityPolicy),

@@ -15,6 +15,13 @@ type storeView struct {
 	Files filePage
 }
 
+func (c *console) storeRoutes() []route {
+	return []route{
+		{"GET /admin/store", operator, c.showStore},
+		{"POST /admin/store/flush", operator, c.flush},
+	}
+}
+
 func (c *console) showStore(w http.ResponseWriter, r *http.Request) error {
 	position, err := parsePosition(r.URL.Query().Get("position"))
 	if err != nil {

@@ -44,7 +44,7 @@ func storePage(f frame, v storeView) templ.Component {
 				}()
 			}
 			ctx = templ.InitializeContext(ctx)
-			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 1, "<div class=\"page-head\"><h1>Storage</h1><form method=\"post\" action=\"store/flush\"><button id=\"flush\" class=\"button primary\">Flush now</button></form></div><div id=\"live\" class=\"stack\">")
+			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 1, "<div class=\"page-head\"><h1>Storage</h1><form method=\"post\" action=\"store/flush\" data-inline><button id=\"flush\" class=\"button primary\">Flush now</button></form></div><div id=\"live\" class=\"stack\" data-every=\"250\">")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

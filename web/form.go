@@ -1,0 +1,83 @@
+package web
+
+import (
+	"context"
+	"encoding/base64"
+	"errors"
+	"net/http"
+	"strings"
+
+	"github.com/keelmq/keelmq/internal/problem"
+)
+
+// A form is a plain POST, and its handler ends in done or again:
+//
+//	if err := confirmed(r, name); err != nil {
+//		return again(w, r, err, c.showTopic)
+//	}
+//	return done(w, r, "topics", "Deleted "+name+".")
+
+const (
+	maxFormSize       = 4 << 20
+	maxPublicFormSize = 16 << 10
+	noticeCookie      = "keelmq_notice"
+	maxNoticeSize     = 1 << 10
+)
+
+func readForm(w http.ResponseWriter, r *http.Request, signedIn bool) error {
+	if r.Method != http.MethodPost {
+		return nil
+	}
+	limit := int64(maxPublicFormSize)
+	if signedIn {
+		limit = maxFormSize
+	}
+	r.Body = http.MaxBytesReader(w, r.Body, limit)
+	err := r.ParseForm()
+	if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
+		return problem.New(problem.RequestTooLarge, "a form may hold %s; send more through the API", size(limit))
+	} else if err != nil {
+		return problem.Invalid("the form cannot be read: %v", err)
+	}
+	return nil
+}
+
+// done leads to target, a path below /admin/, whose page shows the notice once.
+// A cookie carries it, so that no link can put words on a page.
+func done(w http.ResponseWriter, r *http.Request, target, notice string) error {
+	setNotice(w, r, strings.ToValidUTF8(notice[:min(len(notice), maxNoticeSize)], ""), 30)
+	redirect(rootOf(r)+target)(w, r)
+	return nil
+}
+
+func setNotice(w http.ResponseWriter, r *http.Request, notice string, seconds int) {
+	http.SetCookie(w, &http.Cookie{ //nolint:gosec // Secure wherever there is TLS
+		Name: noticeCookie, Value: base64.RawURLEncoding.EncodeToString([]byte(notice)),
+		Path: "/", MaxAge: seconds, HttpOnly: true, SameSite: http.SameSiteLaxMode, Secure: overTLS(r),
+	})
+}
+
+type refusalKey struct{}
+
+// again shows a page once more after its form was refused. The layout shows the
+// cause, reply sends its status, and frame.input returns what was typed.
+func again(w http.ResponseWriter, r *http.Request, cause error, show func(http.ResponseWriter, *http.Request) error) error {
+	p, ok := errors.AsType[*problem.Error](cause)
+	if !ok {
+		return cause
+	}
+	return show(w, r.WithContext(context.WithValue(r.Context(), refusalKey{}, p)))
+}
+
+func refusalOf(r *http.Request) *problem.Error {
+	p, _ := r.Context().Value(refusalKey{}).(*problem.Error)
+	return p
+}
+
+// confirmed checks the field of confirmField.
+func confirmed(r *http.Request, name string) error {
+	if strings.TrimSpace(r.PostFormValue("confirm")) != strings.TrimSpace(name) {
+		return problem.Invalid("nothing was changed: to confirm, type %q", name)
+	}
+	return nil
+}

@@ -1,0 +1,3 @@
+package web
+
+func (c *console) messageRoutes() []route { return nil }

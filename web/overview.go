@@ -1,0 +1,3 @@
+package web
+
+func (c *console) overviewRoutes() []route { return nil }

@@ -1,0 +1,91 @@
+package web
+
+import (
+	"context"
+	"net/http"
+	"slices"
+
+	"github.com/keelmq/keelmq/internal/auth"
+	"github.com/keelmq/keelmq/internal/broker"
+	"github.com/keelmq/keelmq/internal/problem"
+)
+
+// route is one page or action. Each page's file lists its own:
+//
+//	func (c *console) topicRoutes() []route {
+//		return []route{
+//			{"GET /admin/topics", anyToken, c.showTopics},
+//			{"POST /admin/topics/{topic}/delete", onTopic(auth.Admin), c.deleteTopic},
+//		}
+//	}
+type route struct {
+	pattern string // as http.ServeMux takes it
+	needs   access
+	handle  func(http.ResponseWriter, *http.Request) error
+}
+
+// access refuses a signed-in caller who may not use a route. It is nil for a
+// route that needs no sign-in.
+type access func(*http.Request) error
+
+// anyToken admits every caller. The handler shows and does only what that one may.
+func anyToken(*http.Request) error { return nil }
+
+// onTopic needs one of the rights to the {topic} of the path.
+func onTopic(rights auth.Rights) access {
+	return func(r *http.Request) error { return callerOf(r).Require(rights, r.PathValue("topic")) }
+}
+
+// operator needs the admin right to all topics.
+func operator(r *http.Request) error { return callerOf(r).Require(auth.Admin, auth.Everywhere) }
+
+type callerKey struct{}
+
+// callerOf returns who made a request. Before sign-in that is one with no rights.
+func callerOf(r *http.Request) broker.Caller {
+	caller, _ := r.Context().Value(callerKey{}).(broker.Caller)
+	return caller
+}
+
+func (c *console) routes() []route {
+	return slices.Concat(c.sessionRoutes(), c.overviewRoutes(), c.storeRoutes(), c.tokenRoutes(),
+		c.topicRoutes(), c.messageRoutes(), c.groupRoutes(),
+		[]route{
+			{"GET /admin/static/{name}", nil, serveAsset},
+			{"/", anyToken, func(http.ResponseWriter, *http.Request) error {
+				return problem.New(problem.NotFound, "the console has no such page")
+			}},
+		})
+}
+
+// serve checks the caller, reads a posted form and runs the route's handler.
+// The request's context ends when its token does.
+func (c *console) serve(rt route) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		if rt.needs != nil {
+			caller, err := c.broker.Authenticate(tokenOf(r))
+			if err != nil {
+				askToSignIn(w, r, err)
+				return
+			}
+			ctx := context.WithValue(r.Context(), callerKey{}, caller)
+			if caller.Token != nil {
+				var cancel context.CancelFunc
+				ctx, cancel = c.broker.WhileAllowed(ctx, caller)
+				defer cancel()
+			}
+			r = r.WithContext(context.WithValue(ctx, lockedKey{}, c.broker.NeedsToken()))
+			if err := rt.needs(r); err != nil {
+				c.fail(w, r, err)
+				return
+			}
+		}
+		err := readForm(w, r, rt.needs != nil)
+		if err == nil {
+			err = rt.handle(w, r)
+		}
+		if err != nil {
+			c.fail(w, r, err)
+		}
+	}
+}

@@ -1,0 +1,20 @@
+package web
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// sparkPoints spreads values over a box of 100 by 100 whose floor is zero.
+func sparkPoints(values []float64) string {
+	top := slices.Max(values)
+	if top <= 0 {
+		top = 1
+	}
+	var points strings.Builder
+	for i, value := range values {
+		fmt.Fprintf(&points, "%.2f,%.1f ", share(i, len(values)-1), 97-94*value/top)
+	}
+	return points.String()
+}

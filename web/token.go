@@ -1,0 +1,3 @@
+package web
+
+func (c *console) tokenRoutes() []route { return nil }

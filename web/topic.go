@@ -1,0 +1,3 @@
+package web
+
+func (c *console) topicRoutes() []route { return nil }
