@@ -1,3 +1,157 @@
 package web
 
-func (c *console) messageRoutes() []route { return nil }
+import (
+	"fmt"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+
+	"github.com/keelmq/keelmq/internal/auth"
+	"github.com/keelmq/keelmq/internal/broker"
+	"github.com/keelmq/keelmq/internal/groups"
+	"github.com/keelmq/keelmq/internal/problem"
+)
+
+const fatesPerPage = 50
+
+func (c *console) messageRoutes() []route {
+	const messages = "GET /admin/topics/{topic}/messages"
+	return []route{
+		{messages, onTopic(auth.Read), c.showMessages},
+		{messages + "/{offset}", onTopic(auth.Read), c.showMessage},
+		{messages + "/{offset}/body", onTopic(auth.Read), c.downloadMessage},
+	}
+}
+
+// messageView is one message, and a page of its fates.
+type messageView struct {
+	messageRow
+	Topic                string
+	ContentType, DedupID string
+	Headers              []broker.Header
+	Body                 bodyView
+	Older, Newer         string // links within its queue
+
+	Fates                 []broker.Delivery
+	FirstFates, NextFates string
+}
+
+// pathOfMessage is a message's path below /admin/, and below /v1/. Part is "" or "/body".
+func pathOfMessage(topic string, at broker.Place, part string) string {
+	return fmt.Sprintf("%s/messages/%d%s?queue=%d", pathOfTopic(topic), at.Offset, part, at.Queue)
+}
+
+func (c *console) showMessage(w http.ResponseWriter, r *http.Request) error {
+	v, err := c.viewMessage(r)
+	if err != nil {
+		return err
+	}
+	f := newTopicFrame(r, fmt.Sprintf("Message %d of %s", v.Offset, v.Topic))
+	after, self := r.URL.Query().Get("cursor"), f.Root+pathOfMessage(v.Topic, v.Place, "")
+	fates, more, err := c.broker.Deliveries(r.Context(), v.Topic, &v.Queue, v.Offset, after, fatesPerPage)
+	if err != nil {
+		return err
+	}
+	if v.Fates = fates; more {
+		v.NextFates = self + "&cursor=" + fates[len(fates)-1].Group
+	}
+	if after != "" {
+		v.FirstFates = self
+	}
+	reply(w, r, http.StatusOK, messagePage(f, v), messageFates(f, v))
+	return nil
+}
+
+// viewMessage copies what the page shows, so that a slow browser holds none of
+// the broker's memory for reads.
+func (c *console) viewMessage(r *http.Request) (messageView, error) {
+	page, err := c.readMessage(r)
+	if err != nil {
+		return messageView{}, err
+	}
+	defer page.Release()
+	m := &page.Messages[0]
+	v := messageView{
+		messageRow: newMessageRow(m), Topic: r.PathValue("topic"),
+		ContentType: strings.Clone(m.ContentType), DedupID: strings.Clone(m.DedupID),
+	}
+	for _, h := range m.Headers {
+		v.Headers = append(v.Headers, broker.Header{Name: strings.Clone(h.Name), Value: strings.Clone(h.Value)})
+	}
+	if !wantsFragment(r) {
+		v.Body = newBodyView(m.Body, bodyFormat(r.URL.Query().Get("as")))
+	}
+	if m.Offset > page.FirstOffset {
+		v.Older = rootOf(r) + pathOfMessage(v.Topic, broker.Place{Queue: m.Queue, Offset: m.Offset - 1}, "")
+	}
+	if m.Offset+1 < page.EndOffset {
+		v.Newer = rootOf(r) + pathOfMessage(v.Topic, broker.Place{Queue: m.Queue, Offset: m.Offset + 1}, "")
+	}
+	return v, nil
+}
+
+// downloadMessage never uses the publisher's content type: the bytes come from
+// the console's origin, and must not be run there.
+func (c *console) downloadMessage(w http.ResponseWriter, r *http.Request) error {
+	page, err := c.readMessage(r)
+	if err != nil {
+		return err
+	}
+	defer page.Release()
+	m, header := &page.Messages[0], w.Header()
+	extension := map[bodyFormat]string{asJSON: "json", asText: "txt", asHex: "bin"}[newBodyView(m.Body, "").Format]
+	header.Set("Content-Disposition", fmt.Sprintf(`attachment; filename="%s-%d-%d.%s"`, r.PathValue("topic"), m.Queue, m.Offset, extension))
+	header.Set("Content-Type", "application/octet-stream")
+	header.Set("Content-Length", strconv.Itoa(len(m.Body)))
+	header.Set("Cache-Control", "no-store")
+	_, _ = w.Write(m.Body) // it fails only if the browser has left
+	return nil
+}
+
+func (c *console) readMessage(r *http.Request) (*broker.Page, error) {
+	queue, err := readQueueNumber(r.URL.Query())
+	if err != nil {
+		return nil, err
+	}
+	offset, err := readMessageOffset(r.PathValue("offset"))
+	if err != nil {
+		return nil, err
+	}
+	return c.broker.Message(r.Context(), r.PathValue("topic"), queue, offset)
+}
+
+// readQueueNumber returns nil if no queue is named.
+func readQueueNumber(query url.Values) (*int, error) {
+	text := strings.TrimSpace(query.Get("queue"))
+	queue, err := strconv.Atoi(text)
+	if text == "" {
+		return nil, nil
+	} else if err != nil || queue < 0 {
+		return nil, problem.Invalid("queue must be a whole number from 0 up")
+	}
+	return &queue, nil
+}
+
+// readMessageOffset takes an offset as the pages show it, with commas too.
+func readMessageOffset(text string) (uint64, error) {
+	offset, err := strconv.ParseUint(strings.ReplaceAll(text, ",", ""), 10, 53)
+	if err != nil {
+		return 0, problem.Invalid("an offset must be a whole number from 0 up, below 2^53")
+	}
+	return offset, nil
+}
+
+// fateTone is the class of a fate's badge.
+func fateTone(fate groups.Fate) string {
+	return map[groups.Fate]string{groups.Acked: "good", groups.Retrying: "warn", groups.Dead: "bad"}[fate]
+}
+
+// fateUntil says what a delivery's time stands for.
+func fateUntil(d broker.Delivery) string {
+	what := map[groups.Fate]string{groups.Leased: "until ", groups.Retrying: "next try ", groups.Dead: "since "}[d.Fate]
+	if what == "" || d.Until.IsZero() {
+		return ""
+	}
+	return what + storedAt(d.Until)
+}

@@ -1,0 +1,132 @@
+package web
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/keelmq/keelmq/internal/auth"
+	"github.com/keelmq/keelmq/internal/broker"
+	"github.com/keelmq/keelmq/internal/ingest"
+	"github.com/keelmq/keelmq/internal/problem"
+)
+
+const (
+	sampleMessage     = `{"hello":"world"}`
+	sampleContentType = "application/json"
+)
+
+// messageForm is a test message as it was typed.
+type messageForm struct {
+	broker.Draft
+	IdempotencyKey string
+}
+
+func readMessageForm(form url.Values) (m messageForm, err error) {
+	text := func(name string) string { return strings.TrimSpace(form.Get(name)) }
+	m.Key, m.Tag, m.ContentType, m.IdempotencyKey = text("key"), text("tag"), text("content_type"), text("idempotency_key")
+	m.Body = []byte(strings.ReplaceAll(form.Get("body"), "\r\n", "\n")) // a browser adds the CR to each line
+	if m.Queue = broker.AnyQueue; text("queue") != "" {
+		if m.Queue, err = strconv.Atoi(text("queue")); err != nil || m.Queue < 0 {
+			return m, problem.Invalid("queue must be a whole number from 0 up, or left empty")
+		}
+	}
+	for line := range strings.Lines(text("headers")) {
+		name, value, found := strings.Cut(strings.TrimSpace(line), ":")
+		switch name = strings.ToLower(strings.TrimSpace(name)); {
+		case name == "" && !found:
+		case name == "" || !found:
+			return m, problem.Invalid(`write each header on a line of its own, as "name: value"`)
+		case name == "authorization" || name == "proxy-authorization" || name == "cookie":
+			return m, problem.Invalid("the header %s holds credentials, and is never stored", name)
+		default:
+			m.Headers = append(m.Headers, broker.Header{Name: name, Value: strings.TrimSpace(value)})
+		}
+	}
+	slices.SortStableFunc(m.Headers, func(a, b broker.Header) int { return strings.Compare(a.Name, b.Name) })
+	return m, nil
+}
+
+// dedupID returns the id that the API would find in the message.
+func (m messageForm) dedupID(from broker.DedupFrom) string {
+	var id []byte
+	if pointer, err := ingest.ParsePointer(from.JSON); from.JSON != "" && err == nil {
+		id = pointer.Find(m.Body)
+	} else if i := slices.IndexFunc(m.Headers, func(h broker.Header) bool { return strings.EqualFold(h.Name, from.Header) }); i >= 0 {
+		id = []byte(m.Headers[i].Value)
+	}
+	if len(id) > broker.MaxKeySize || !utf8.Valid(id) {
+		return fmt.Sprintf("sha256:%x", sha256.Sum256(id))
+	}
+	return string(id)
+}
+
+func (c *console) publishTestMessage(w http.ResponseWriter, r *http.Request) error {
+	topic := r.PathValue("topic")
+	published, err := c.publishForm(r, topic)
+	if err != nil {
+		return again(w, r, err, c.showTopic)
+	}
+	if published.Duplicate {
+		return done(w, r, pathOfTopic(topic), "Nothing new was stored: the topic has this message already.")
+	}
+	place, target := published.Places[0], pathOfTopic(topic)
+	if callerOf(r).Allows(auth.Read, topic) {
+		target = pathOfMessage(topic, place, "")
+	}
+	durability := "It is on disk."
+	if !published.Durable {
+		durability = "It is not flushed yet."
+	}
+	return done(w, r, target, fmt.Sprintf("Published to queue %d at offset %d. %s", place.Queue, place.Offset, durability))
+}
+
+func (c *console) publishForm(r *http.Request, topic string) (broker.Published, error) {
+	m, err := readMessageForm(r.PostForm)
+	if err != nil {
+		return broker.Published{}, err
+	}
+	m.DedupID = m.dedupID(c.broker.DedupFrom(topic))
+	batch := c.broker.NewBatch()
+	defer batch.Release()
+	if err := batch.Add(m.Draft); err != nil {
+		return broker.Published{}, err
+	}
+	return c.broker.Publish(r.Context(), broker.Publish{Topic: topic, Batch: batch, IdempotencyKey: m.IdempotencyKey})
+}
+
+func messageFormCommand(f frame, form url.Values) (string, error) {
+	m, err := readMessageForm(form)
+	return m.command(f, form.Get("name")), err
+}
+
+func (m messageForm) command(f frame, topic string) string {
+	query := url.Values{"key": {m.Key}, "tag": {m.Tag}}
+	if m.Queue != broker.AnyQueue {
+		query.Set("queue", strconv.Itoa(m.Queue))
+	}
+	headers := []string{strings.TrimSpace("Content-Type: " + m.ContentType)} // with no value, curl sends none
+	if key := m.IdempotencyKey; key != "" {
+		headers = append(headers, `Idempotency-Key: "`+strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(key)+`"`)
+	}
+	for _, h := range m.Headers {
+		if h.Value == "" {
+			headers = append(headers, "Msg-"+h.Name+";") // curl's way to send an empty one
+		} else {
+			headers = append(headers, "Msg-"+h.Name+": "+h.Value)
+		}
+	}
+	return f.curl(http.MethodPost, "/v1/"+pathOfTopic(topic)+"/messages"+filledQuery(query), string(m.Body), headers...)
+}
+
+// samplePublish is the command that gives a topic a message.
+func samplePublish(f frame, topic, key, idempotencyKey string) string {
+	draft := broker.Draft{Key: key, Queue: broker.AnyQueue, ContentType: sampleContentType, Body: []byte(sampleMessage)}
+	return messageForm{draft, idempotencyKey}.command(f, cmp.Or(topic, "orders"))
+}
