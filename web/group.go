@@ -1,3 +1,148 @@
 package web
 
-func (c *console) groupRoutes() []route { return nil }
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/keelmq/keelmq/internal/auth"
+	"github.com/keelmq/keelmq/internal/broker"
+	"github.com/keelmq/keelmq/internal/groups"
+	"github.com/keelmq/keelmq/internal/units"
+)
+
+// seesGroups are the rights, either of which shows a topic's groups.
+const seesGroups = auth.Read | auth.Consume
+
+const (
+	shownWorkers     = 20
+	shownGroupQueues = 32
+)
+
+func (c *console) groupRoutes() []route {
+	const group = " /admin/topics/{topic}/groups/{group}"
+	watch, read, admin := onTopic(seesGroups), onTopic(auth.Read), onTopic(auth.Admin)
+	return []route{
+		{"GET /admin/groups", anyToken, c.showGroups},
+		{"GET" + group, watch, c.showGroup},
+		{"POST" + group + "/pause", admin, c.setGroupPaused(true)},
+		{"POST" + group + "/resume", admin, c.setGroupPaused(false)},
+		{"GET" + group + "/settings", watch, c.showGroupSettings},
+		{"POST" + group + "/settings", admin, c.changeGroup},
+		{"POST" + group + "/delete", admin, c.deleteGroup},
+		{"GET" + group + "/seek", admin, c.showSeek},
+		{"POST" + group + "/seek", admin, c.seekGroup},
+		{"GET" + group + "/dead", read, c.showDead},
+		{"POST" + group + "/redrive", admin, c.redrive},
+		{"GET" + group + "/discard", admin, c.showDiscard},
+		{"POST" + group + "/discard", admin, c.discard},
+	}
+}
+
+// groupView is a group as every one of its pages, and its row in the list, shows it.
+type groupView struct {
+	broker.Group
+
+	trend []float64 // of its lag, ending with the present
+}
+
+func (c *console) viewGroup(r *http.Request, name broker.GroupName) (groupView, error) {
+	g, err := c.broker.Group(r.Context(), name.Topic, name.Name)
+	view := groupView{Group: g}
+	view.trend = append(c.sampler.lagTrend(name), float64(view.lag()))
+	return view, err
+}
+
+func groupNameOf(r *http.Request) broker.GroupName {
+	return broker.GroupName{Topic: r.PathValue("topic"), Name: r.PathValue("group")}
+}
+
+func (c *console) showGroup(w http.ResponseWriter, r *http.Request) error {
+	g, err := c.viewGroup(r, groupNameOf(r))
+	if err != nil {
+		return err
+	}
+	workers, total, err := c.broker.Workers(g.Topic, g.Name, shownWorkers)
+	if err != nil {
+		return err
+	}
+	f := g.frame(r, "")
+	live := groupLive(f, g, workers, total)
+	reply(w, r, http.StatusOK, groupPage(f, g, live), live)
+	return nil
+}
+
+func (g groupView) frame(r *http.Request, prefix string) frame {
+	return newFrame(r, prefix+g.Name+" on "+g.Topic, "groups")
+}
+
+func (g groupView) path() string { return pathOfGroup(g.Topic, g.Name) }
+
+func (g groupView) messagePath(queue int, offset uint64) string {
+	return pathOfTopic(g.Topic) + fmt.Sprintf("/messages/%d?queue=%d", offset, queue)
+}
+
+// curl returns the command for a call below the group's path. The body is a struct, or nil.
+func (g groupView) curl(f frame, method, below string, body any) string {
+	var text []byte
+	if body != nil {
+		text, _ = json.Marshal(body) //nolint:errchkjson // strings and numbers always encode
+	}
+	return f.curl(method, "/v1/"+g.path()+below, string(text))
+}
+
+// lag counts the messages that the group has yet to finish, dead ones aside.
+func (g groupView) lag() uint64 { return g.Ready + g.Leased + g.Retrying }
+
+func (g groupView) oldest() string {
+	if g.lag() == 0 {
+		return "–"
+	}
+	return roughSpan(g.OldestAge)
+}
+
+func (g groupView) behindIn(queue int) uint64 {
+	q := g.Queues[queue]
+	return q.End - min(q.Offset, q.End)
+}
+
+// slowestQueues returns, in order, the numbers of those that are furthest behind.
+func (g groupView) slowestQueues() []int {
+	queues := make([]int, len(g.Queues))
+	for i := range queues {
+		queues[i] = i
+	}
+	slices.SortStableFunc(queues, func(a, b int) int { return cmp.Compare(g.behindIn(b), g.behindIn(a)) })
+	queues = queues[:min(len(queues), shownGroupQueues)]
+	slices.Sort(queues)
+	return queues
+}
+
+// limitAdvice says which cap holds new messages back, and what lifts it.
+func (g groupView) limitAdvice() string {
+	switch groups.Limit(g.Limited) {
+	case groups.TooManyDead:
+		return "It has " + digits(groups.MaxDead) + " dead letters, which is the cap. Redrive or discard some."
+	case groups.TooManyTried:
+		return digits(groups.MaxTried) + " messages are leased or wait for a retry, which is the cap. Workers must finish some."
+	default:
+		return digits(groups.MaxWaiting) + " messages wait behind their keys, which is the cap. Workers must finish some."
+	}
+}
+
+// roughSpan keeps the two largest units of a duration, or fewer.
+func roughSpan(d time.Duration) string {
+	unit := time.Second
+	switch {
+	case d < time.Second:
+		return "<1s"
+	case d >= 24*time.Hour:
+		unit = time.Hour
+	case d >= time.Hour:
+		unit = time.Minute
+	}
+	return units.FormatDuration(d.Truncate(unit))
+}

@@ -1,0 +1,126 @@
+package web
+
+import (
+	"errors"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/keelmq/keelmq/internal/broker"
+	"github.com/keelmq/keelmq/internal/problem"
+	"github.com/keelmq/keelmq/internal/units"
+)
+
+// seekRequest is a seek as the API takes it.
+type seekRequest struct {
+	To     string    `json:"to,omitempty"`
+	Time   time.Time `json:"time,omitzero"`
+	Queue  *int      `json:"queue,omitempty"`
+	Offset *uint64   `json:"offset,omitempty"`
+}
+
+// seekPreview is a seek that was not made yet. The query holds it, so a preview
+// can be shared, and the form that confirms it posts to the same URL.
+type seekPreview struct {
+	query   url.Values
+	request seekRequest
+	moves   []broker.Move
+}
+
+func readSeek(query url.Values) (s seekRequest, err error) {
+	if text := strings.TrimSpace(query.Get("queue")); text != "" {
+		queue, err := readPlaceNumber("queue", text)
+		if err != nil {
+			return s, err
+		}
+		s.Queue = new(int(queue))
+	}
+	switch to, at := query.Get("to"), strings.TrimSpace(query.Get("at")); {
+	case to == "time":
+		if s.Time, err = units.ParseTime(at); err != nil {
+			return s, problem.Invalid("time: %v", err)
+		}
+	case to == "offset":
+		offset, err := readPlaceNumber("offset", at)
+		s.Offset = &offset
+		return s, err
+	case at != "":
+		return s, problem.Invalid(`to move to %.40q, choose "A time" or "An offset"; else leave that field empty`, at)
+	default:
+		s.To = to
+	}
+	return s, nil
+}
+
+// readPlaceNumber reads a queue or an offset, also as digits shows it.
+func readPlaceNumber(name, text string) (uint64, error) {
+	n, err := strconv.ParseUint(strings.ReplaceAll(text, ",", ""), 10, 53)
+	if err != nil {
+		return 0, problem.Invalid("the %s is %.40q, and must be a whole number from 0", name, text)
+	}
+	return n, nil
+}
+
+func (c *console) seek(r *http.Request, dryRun bool) (p seekPreview, err error) {
+	p.query = r.URL.Query()
+	if p.request, err = readSeek(p.query); err != nil {
+		return p, err
+	}
+	name, s := groupNameOf(r), p.request
+	p.moves, err = c.broker.Seek(r.Context(), broker.Seek{
+		Topic: name.Topic, Group: name.Name, To: s.To, Time: s.Time, Queue: s.Queue, Offset: s.Offset, DryRun: dryRun,
+	})
+	return p, err
+}
+
+func (c *console) showSeek(w http.ResponseWriter, r *http.Request) error {
+	g, err := c.viewGroup(r, groupNameOf(r))
+	if err != nil {
+		return err
+	}
+	f, status := g.frame(r, "Seek "), http.StatusOK
+	var preview seekPreview
+	if r.URL.Query().Has("to") {
+		preview, err = c.seek(r, true)
+	}
+	if p, ok := errors.AsType[*problem.Error](err); ok && f.Refusal == nil {
+		f.Refusal, status = p, statusOf(p.Code)
+	} else if err != nil && !ok {
+		return err
+	}
+	reply(w, r, status, seekPage(f, g, preview), nil)
+	return nil
+}
+
+func (c *console) seekGroup(w http.ResponseWriter, r *http.Request) error {
+	name := groupNameOf(r)
+	if err := confirmed(r, name.Name); err != nil {
+		return again(w, r, err, c.showSeek)
+	}
+	made, err := c.seek(r, false)
+	if err != nil {
+		return again(w, r, err, c.showSeek)
+	}
+	return done(w, r, pathOfGroup(name.Topic, name.Name), "Moved "+name.Name+": "+seekEffect(made.moves...)+".")
+}
+
+// seekEffect says how far moves take a group.
+func seekEffect(moves ...broker.Move) string {
+	var back, forward uint64
+	for _, m := range moves {
+		back, forward = back+m.From-min(m.From, m.To), forward+m.To-min(m.From, m.To)
+	}
+	var parts []string
+	if back > 0 {
+		parts = append(parts, "back over "+counted(back, "message"))
+	}
+	if forward > 0 {
+		parts = append(parts, "forward past "+counted(forward, "message"))
+	}
+	if parts == nil {
+		return "same offset"
+	}
+	return strings.Join(parts, " and ")
+}
