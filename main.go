@@ -80,7 +80,7 @@ func serve(ctx context.Context, cfg config.Config, log zerolog.Logger) error {
 	gate.Open(handlers.New(handlers.Options{
 		Broker: b, Log: log, Spec: spec, AllowAnonymous: cfg.AllowAnonymous, Origins: origins,
 		Metrics: meters, Observe: meters.Observe, Docs: apidocs.New(),
-		Console: web.New(web.Options{Broker: b, Log: log}),
+		Console: web.New(web.Options{Broker: b, Log: log, Settings: cfg.Broker, Context: ctx}),
 	}))
 	log.Info().Str("console", url+"/admin").Bool("needs_token", b.NeedsToken()).Str("data_dir", cfg.Broker.Store.Dir).Msg("ready")
 

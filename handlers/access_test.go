@@ -38,7 +38,7 @@ func (n *node) token(right, pattern, more string) tokenReply {
 // group's. A right is one to that topic, unless it ends in *.
 var mayUse = map[string]string{
 	"GET /healthz": "anyone", "GET /readyz": "anyone", "GET /openapi.yaml": "anyone", "GET /docs": "anyone", "* /docs/*": "anyone",
-	"GET /": "tokens", "GET /v1/topics": "tokens", "GET /v1/groups": "tokens",
+	"GET /": "anyone", "GET /v1/topics": "tokens", "GET /v1/groups": "tokens",
 
 	"GET T": "publish read consume admin", "PUT T": "admin", "DELETE T": "admin",
 	"POST T/messages": "publish admin", "POST T/batch": "publish admin", "POST T/ingest": "publish admin", "HEAD T/ingest": "publish admin",
@@ -52,7 +52,7 @@ var mayUse = map[string]string{
 	"GET /metrics":  "read* admin*",
 	"GET /v1/store": "admin*", "POST /v1/store/flush": "admin*", "GET /v1/store/backup": "admin*",
 	"GET /v1/tokens": "admin*", "POST /v1/tokens": "admin*", "DELETE /v1/tokens/{id}": "admin*",
-	"* /admin": "admin*", "* /admin/*": "admin*", "* /debug/pprof": "admin*", "* /debug/pprof/*": "admin*",
+	"* /admin": "anyone", "* /admin/*": "anyone", "* /debug/pprof": "admin*", "* /debug/pprof/*": "admin*",
 }
 
 // holder is someone who tries every route.

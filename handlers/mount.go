@@ -10,11 +10,12 @@ import (
 )
 
 // mounts are the routes that are not part of the API. They take every method.
+// The console checks tokens itself, since it has a sign-in page and a cookie.
 func (a *api) mounts() []route {
 	console, profiles := mount(a.Console), mount(http.HandlerFunc(serveProfile))
 	return []route{
-		{pattern: "/admin", needs: operator, handle: console, anyQuery: true, waits: true},
-		{pattern: "/admin/*", needs: operator, handle: console, anyQuery: true, waits: true},
+		{pattern: "/admin", needs: public, handle: console, anyQuery: true},
+		{pattern: "/admin/*", needs: public, handle: console, anyQuery: true},
 		{pattern: "/debug/pprof", needs: operator, handle: profiles, anyQuery: true, waits: true},
 		{pattern: "/debug/pprof/*", needs: operator, handle: profiles, anyQuery: true, waits: true},
 		{pattern: "/docs/*", needs: public, handle: mount(a.Docs), anyQuery: true},

@@ -101,7 +101,7 @@ func (a *api) router() *chi.Mux {
 		mux.Handle(rt.pattern, a.serve(rt))
 	}
 	if a.Console != nil {
-		home := a.serve(route{pattern: "/", needs: anyToken, handle: leadToConsole, anyQuery: true})
+		home := a.serve(route{pattern: "/", needs: public, handle: leadToConsole, anyQuery: true})
 		mux.Get("/", home)
 		mux.Head("/", home)
 	}

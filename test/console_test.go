@@ -25,7 +25,7 @@ const (
 func TestStoragePageShowsThePositionsChaseEachOther(t *testing.T) {
 	b := harness.Start(t, harness.AsyncPool.With(standingStill))
 	must(t, b.PutTopic("orders", 1))
-	tab := browser.Open(t, b.URL+"/admin")
+	tab := browser.Open(t, b.URL+"/admin/store")
 	tab.AwaitText("#pulse", "Live")
 
 	t.Log("a small message moves wrote alone")
@@ -72,14 +72,7 @@ func TestStoragePageWorksOnAPhoneUnderAPathPrefix(t *testing.T) {
 	for range 30 {
 		publishBytes(t, b, 600<<10) // one to a file
 	}
-	target, err := url.Parse(b.URL)
-	must(t, err)
-	proxy := httptest.NewServer(http.StripPrefix("/ops/keel", &httputil.ReverseProxy{
-		Rewrite: func(r *httputil.ProxyRequest) { r.SetURL(target) },
-	}))
-	t.Cleanup(proxy.Close)
-
-	tab := browser.Open(t, proxy.URL+"/ops/keel/admin")
+	tab := browser.Open(t, underPrefix(t, b)+"/admin/store")
 	tab.Do(chromedp.EmulateViewport(360, 740))
 	tab.AwaitText("#pulse", "Live")
 	if overflow := browser.Eval[int](tab, `(e => e.scrollWidth - e.clientWidth)(document.documentElement)`); overflow > 0 {
@@ -96,6 +89,48 @@ func TestStoragePageWorksOnAPhoneUnderAPathPrefix(t *testing.T) {
 	tab.Click("#flush")
 	tab.AwaitText("#result", "flushed up to")
 	wantNoComplaints(t, tab)
+}
+
+func TestSignInKeepsADeepLinkAndGivesTheTokensRights(t *testing.T) {
+	const admin = "an-admin-token-for-the-console"
+	base := underPrefix(t, harness.Start(t, harness.Settings{"COMMITLOG_FILE_SIZE": "1MiB", "ADMIN_TOKEN": admin}))
+	tab := browser.Open(t, base+"/admin/store?position=7")
+	signIn := func(token string) {
+		tab.AwaitText("h1", "Sign in")
+		tab.Do(chromedp.SendKeys(chromedp.CSS("#token"), token))
+		tab.Click("#sign-in")
+	}
+	signIn(admin)
+	tab.AwaitText("#pulse", "Live")
+	tab.Await(fmt.Sprintf(`location.href === %q && document.cookie === ""`, base+"/admin/store?position=7"))
+
+	t.Log("curl lines have the proxy's prefix, and a new token is shown")
+	tab.Click(`nav a[href$="tokens"]`)
+	tab.AwaitText(".empty pre", base+"/v1/tokens")
+	tab.Do(chromedp.SendKeys(chromedp.CSS("#new-token input[name=name]"), "viewer\r"))
+	tab.AwaitText("#secret", "kmq_")
+	reader := browser.Eval[string](tab, `document.querySelector("#secret pre").textContent`)
+
+	t.Log("signing out ends the access, and a reader gets fewer pages")
+	tab.Click("#sign-out")
+	tab.AwaitText("#notice", "signed out")
+	tab.Do(chromedp.Navigate(base + "/"))
+	signIn(reader)
+	tab.AwaitText("#attention", "attention")
+	tab.Await(`[...document.querySelectorAll(".masthead nav a")].map(a => a.text).join() === "Overview,Topics,Groups"`)
+	wantNoComplaints(t, tab)
+}
+
+// underPrefix returns the broker's URL behind a proxy that strips a path prefix.
+func underPrefix(t *testing.T, b *harness.Broker) string {
+	t.Helper()
+	target, err := url.Parse(b.URL)
+	must(t, err)
+	proxy := httptest.NewServer(http.StripPrefix("/ops/keel", &httputil.ReverseProxy{
+		Rewrite: func(r *httputil.ProxyRequest) { r.SetURL(target) },
+	}))
+	t.Cleanup(proxy.Close)
+	return proxy.URL + "/ops/keel"
 }
 
 // publishBytes publishes one message and returns a position that only a log

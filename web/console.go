@@ -9,6 +9,7 @@ package web
 //go:generate go tool templ generate
 
 import (
+	"context"
 	"net/http"
 
 	"github.com/go-chi/chi/v5"
@@ -26,19 +27,35 @@ const contentSecurityPolicy = "default-src 'none'; script-src 'self'; style-src 
 type Options struct {
 	Broker *broker.Broker
 	Log    zerolog.Logger
+
+	// Settings are those that the broker was opened with, for the storage page.
+	Settings broker.Options
+	// Context ends the sampling of rates and lags. With none, nothing is sampled.
+	Context context.Context
 }
 
 type console struct {
-	broker  *broker.Broker
-	log     zerolog.Logger
-	history history
-	sampler sampler
+	broker   *broker.Broker
+	log      zerolog.Logger
+	history  history
+	sampler  sampler
+	settings []setting
 }
 
-// New returns the handler for /admin and all below it. It expects full paths.
+// New returns the handler for /admin and all below it. It expects full paths,
+// and checks tokens and rights itself.
 func New(o Options) http.Handler {
 	c := &console{broker: o.Broker, log: o.Log}
+	if o.Settings.Store.Dir != "" {
+		c.settings = settingsOf(o.Settings, o.Broker.Limits())
+	}
+	if o.Context != nil {
+		go c.sampler.run(o.Context, o.Broker)
+	}
+	return c.handler()
+}
 
+func (c *console) handler() http.Handler {
 	crossOrigin := http.NewCrossOriginProtection()
 	crossOrigin.SetDenyHandler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		c.fail(w, r, problem.New(problem.Forbidden, "the console takes changes only from its own pages"))

@@ -69,7 +69,7 @@ func TestReplies(t *testing.T) {
 
 func TestRedirectsStayUnderAPathPrefix(t *testing.T) {
 	h := newConsole(t)
-	for path, method := range map[string]string{"/admin": "GET", "/admin/": "GET", "/admin/store/": "GET", "/admin/store/flush": "POST"} {
+	for path, method := range map[string]string{"/admin/store/": "GET", "/admin/store/flush": "POST"} {
 		w := send(h, method, path, nil)
 		if got := resolve(t, "/prefix"+path, w.Header().Get("Location")); w.Code != http.StatusSeeOther || got != "/prefix/admin/store" {
 			t.Errorf("%s %s: %d to %s, want 303 to /prefix/admin/store", method, path, w.Code, got)

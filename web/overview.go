@@ -1,3 +1,92 @@
 package web
 
-func (c *console) overviewRoutes() []route { return nil }
+import (
+	"net/http"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/keelmq/keelmq/internal/auth"
+	"github.com/keelmq/keelmq/internal/broker"
+)
+
+const mostConcerns = 8
+
+// overview is what one caller may know of the broker's health. Figures of the
+// whole broker need what /metrics needs: the read right to all topics.
+type overview struct {
+	Concerns     []concern
+	MoreConcerns bool
+
+	Whole    bool // the caller may see the fields below
+	Census   broker.Census
+	DiskFree int64
+	DiskSize int64
+	Span     time.Duration // of the charts
+	Charts   []chart
+}
+
+// chart is one figure over time.
+type chart struct {
+	Title, Now, Peak string
+	Values           []float64
+}
+
+func (c *console) overviewRoutes() []route {
+	return []route{{"GET /admin/{$}", anyToken, c.showOverview}}
+}
+
+func (c *console) showOverview(w http.ResponseWriter, r *http.Request) error {
+	f := newFrame(r, "Overview", "overview")
+	hour, troubled := c.sampler.recent()
+	v := overview{Whole: f.Caller.Allows(auth.Read, auth.Everywhere)}
+	if v.Whole {
+		status := c.broker.Status()
+		v.Concerns, v.Census = storeConcerns(status, hour), c.broker.Census()
+		v.DiskFree, v.DiskSize = status.Store.DiskFree, status.Store.DiskSize
+		if len(hour) > 0 {
+			v.Span, v.Charts = hour[len(hour)-1].Time.Sub(hour[0].Time).Round(time.Second), newCharts(hour)
+		}
+	}
+	for _, group := range troubled {
+		if !f.Caller.Allows(auth.Read|auth.Consume, group.Topic) {
+			continue
+		}
+		if v.MoreConcerns = len(v.Concerns) >= mostConcerns; v.MoreConcerns {
+			break
+		}
+		v.Concerns = append(v.Concerns, group)
+	}
+	reply(w, r, http.StatusOK, overviewPage(f, v), overviewLive(f, v))
+	return nil
+}
+
+func newCharts(hour []rates) []chart {
+	draw := func(title string, format func(float64) string, value func(rates) float64) chart {
+		values := make([]float64, len(hour))
+		for i, r := range hour {
+			values[i] = value(r)
+		}
+		return chart{title, format(values[len(values)-1]), format(slices.Max(values)), values}
+	}
+	return []chart{
+		draw("Messages published", perSecond, func(r rates) float64 { return r.Published }),
+		draw("Messages read or delivered", perSecond, func(r rates) float64 { return r.Out }),
+		draw("Bytes published", func(n float64) string { return size(int64(n)) + "/s" }, func(r rates) float64 { return r.Bytes }),
+		draw("Mean flush latency", flushTime, func(r rates) float64 { return r.FlushSeconds }),
+	}
+}
+
+func perSecond(n float64) string {
+	if n > 0 && n < 10 {
+		return strconv.FormatFloat(n, 'f', 1, 64) + "/s"
+	}
+	return digits(int64(n+0.5)) + "/s"
+}
+
+func flushTime(seconds float64) string {
+	if seconds == 0 {
+		return "no flush"
+	}
+	return latency(seconds)
+}

@@ -35,7 +35,7 @@ func (c *console) showStore(w http.ResponseWriter, r *http.Request) error {
 		Flushed:   int64(status.Store.Flushed),
 	})
 	v := storeView{Status: status, Tail: newTail(samples), Files: newFilePage(status.Store.Files, position)}
-	reply(w, r, http.StatusOK, storePage(newFrame(r, "Storage", "store"), v), storeLive(v))
+	reply(w, r, http.StatusOK, storePage(newFrame(r, "Storage", "store"), v, c.settings), storeLive(v))
 	return nil
 }
 

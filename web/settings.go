@@ -1,0 +1,50 @@
+package web
+
+import (
+	"strconv"
+
+	"github.com/keelmq/keelmq/internal/broker"
+	"github.com/keelmq/keelmq/internal/units"
+)
+
+// setting is an environment variable, without its prefix, and its value in force.
+type setting struct{ Name, Value string }
+
+// settingsOf names each setting that it shows, so a secret cannot slip in.
+func settingsOf(o broker.Options, limits broker.Limits) []setting {
+	duration := units.FormatDuration
+	sizeOr := func(n int64, zero string) string {
+		if n == 0 {
+			return zero
+		}
+		return size(n)
+	}
+	list := []setting{
+		{"DATA_DIR", o.Store.Dir},
+		{"COMMITLOG_FILE_SIZE", size(o.Store.FileSize)},
+		{"TRANSIENT_POOL_SIZE", sizeOr(o.Store.PoolSize, "off")},
+		{"SYNC_FLUSH_TIMEOUT", duration(o.SyncFlushTimeout)},
+		{"BUSY_TIMEOUT", duration(limits.BusyTimeout)},
+		{"MAX_MESSAGE_SIZE", size(limits.MessageSize)},
+		{"MAX_REQUEST_SIZE", size(limits.RequestSize)},
+		{"RETENTION", duration(o.Retention)},
+		{"RETENTION_SIZE", sizeOr(o.RetentionSize, "none")},
+		{"AUTO_CREATE", strconv.FormatBool(o.AutoCreate)},
+	}
+	if o.Flush.Sync {
+		return list
+	}
+	flush, commit := o.Flush.Flush, o.Flush.Commit
+	list = append(list,
+		setting{"FLUSH_INTERVAL", duration(flush.Interval)},
+		setting{"FLUSH_LEAST_PAGES", digits(flush.LeastPages)},
+		setting{"FLUSH_THOROUGH_INTERVAL", duration(flush.ThoroughInterval)},
+		setting{"FLUSH_TIMED", strconv.FormatBool(o.Flush.Timed)})
+	if o.Store.PoolSize == 0 {
+		return list
+	}
+	return append(list,
+		setting{"COMMIT_INTERVAL", duration(commit.Interval)},
+		setting{"COMMIT_LEAST_PAGES", digits(commit.LeastPages)},
+		setting{"COMMIT_THOROUGH_INTERVAL", duration(commit.ThoroughInterval)})
+}
