@@ -1,6 +1,7 @@
 package handlers
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -67,6 +68,15 @@ type problemReply struct {
 	NextCursor  string          `json:"next_cursor,omitempty"`
 }
 
+// encode leaves <, > and & as they are, since people read a detail in a terminal.
+func (p *problemReply) encode() []byte {
+	var body bytes.Buffer
+	encoder := json.NewEncoder(&body)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(p) //nolint:errchkjson // strings and integers always encode
+	return body.Bytes()
+}
+
 // explain returns what the client is told about err. An error that was not
 // written for clients is logged instead, and promises nothing about a write.
 func (a *api) explain(c *call, err error) *problem.Error {
@@ -98,14 +108,14 @@ func (c *call) fail(p *problem.Error) {
 		Queue: p.Queue, Offset: p.Offset, FirstOffset: p.FirstOffset, EndOffset: p.EndOffset, NextOffset: p.NextOffset,
 		NextCursor: p.NextCursor,
 	}
-	if c.writes {
+	if c.meantToWrite() {
 		reply.Outcome = cmp.Or(p.Outcome, c.outcomeOfRefusal(status))
 	}
-	body, _ := json.Marshal(reply) //nolint:errchkjson // strings and integers always encode
-	body = append(body, '\n')
+	body := reply.encode()
 
 	header := c.w.Header()
 	header.Set("Content-Type", "application/problem+json")
+	header.Set("X-Content-Type-Options", "nosniff")
 	header.Set("Content-Length", strconv.Itoa(len(body)))
 	header.Set(requestIDHeader, reply.RequestID)
 	if status == http.StatusUnauthorized {
@@ -129,6 +139,16 @@ func (c *call) fail(p *problem.Error) {
 	if unread && p.Code != problem.RequestTimeout {
 		c.linger()
 	}
+}
+
+// meantToWrite also covers a write that missed its route, whose sender must
+// otherwise assume that it may have landed.
+func (c *call) meantToWrite() bool {
+	switch c.r.Method {
+	case http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete:
+		return c.writes || c.pattern == unmatched
+	}
+	return c.writes
 }
 
 // linger discards what is left of a refused upload. Many clients send all of a
