@@ -1,6 +1,7 @@
 package client
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -21,7 +22,12 @@ const (
 	Unknown   Outcome = "unknown"    // it may; repeat it under the same idempotency key
 )
 
-const maxProblemSize = 64 << 10
+const (
+	maxProblemSize = 64 << 10
+
+	// wantsTLS is how net/http answers plain HTTP on a TLS port, before it reads a request.
+	wantsTLS = "Client sent an HTTP request to an HTTPS server"
+)
 
 // Error is a request that failed, with or without a reply.
 type Error struct {
@@ -66,7 +72,12 @@ func Code(err error) string {
 func errorOf(reply *http.Response) *Error {
 	e := &Error{Status: reply.StatusCode, Outcome: Unknown, RetryAfter: retryAfter(reply.Header.Get("Retry-After"))}
 	var problem api.Problem
-	if err := json.NewDecoder(io.LimitReader(reply.Body, maxProblemSize)).Decode(&problem); err != nil || problem.Code == "" {
+	body, _ := io.ReadAll(io.LimitReader(reply.Body, maxProblemSize)) // one that breaks off does not decode
+	if reply.StatusCode == http.StatusBadRequest && bytes.HasPrefix(body, []byte(wantsTLS)) {
+		e.Detail, e.Outcome = "the server speaks TLS, so its URL must start with https://", NotStored
+		return e
+	}
+	if err := json.Unmarshal(body, &problem); err != nil || problem.Code == "" {
 		e.Detail = fmt.Sprintf("the reply, %d %s of type %q, is not KeelMQ's; check the URL and any proxy",
 			reply.StatusCode, http.StatusText(reply.StatusCode), reply.Header.Get("Content-Type"))
 		return e

@@ -115,11 +115,20 @@ func once[T any](ctx context.Context, c *Client, key string, send func(context.C
 	if strings.ContainsFunc(key, unicode.IsControl) {
 		return nil, invalid("the idempotency key %q has a control character in it", key)
 	}
-	value, err := retry[T](ctx, c, func(ctx context.Context) (*http.Response, error) { return send(ctx, key) })
+	value, err := retry[T](ctx, c, func(ctx context.Context) (*http.Response, error) { return send(ctx, quoteKey(key)) })
 	if failure, ok := errors.AsType[*Error](err); ok {
 		failure.IdempotencyKey = key
 	}
 	return value, err
+}
+
+// quoteKey protects a key that a bare header would change: HTTP/1 drops the spaces
+// around it, and the broker takes a leading quote for syntax.
+func quoteKey(key string) string {
+	if strings.Trim(key, " ") == key && key[0] != '"' {
+		return key
+	}
+	return `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(key) + `"`
 }
 
 // checkHeaders refuses what HTTP cannot carry, which no retry would mend.
@@ -129,8 +138,13 @@ func checkHeaders(m Message) error {
 	if strings.ContainsFunc(m.ContentType, badValue) {
 		return invalid("the content type %q has a control character in it", m.ContentType)
 	}
+	seen := map[string]bool{}
 	for name, value := range m.Headers {
-		if name == "" || strings.ContainsFunc(name, badName) || strings.ContainsFunc(value, badValue) {
+		lowerName := strings.ToLower(name)
+		if seen[lowerName] { // each attempt could send another of the values
+			return invalid("the header %q is given twice; the case of a name does not count", lowerName)
+		}
+		if seen[lowerName] = true; name == "" || strings.ContainsFunc(name, badName) || strings.ContainsFunc(value, badValue) {
 			return invalid("the header %q has a name or a value that HTTP cannot carry", name)
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log"
 	"net/http"
 	"net/http/httptest"
 	"os/exec"
@@ -177,13 +178,25 @@ func TestRefusedConnectionStoredNothing(t *testing.T) {
 	_ = wantFailure(t, publish(t.Context(), connect(t, server.URL, client.Options{MaxAttempts: 1})), "", client.NotStored)
 }
 
+func TestPlainHTTPToATLSPortStoredNothingAndSaysWhy(t *testing.T) {
+	server := httptest.NewUnstartedServer(http.HandlerFunc(stored))
+	server.Config.ErrorLog = log.New(io.Discard, "", 0)
+	server.StartTLS()
+	defer server.Close()
+	failure := wantFailure(t, publish(t.Context(), connect(t, server.Listener.Addr().String(), client.Options{})), "", client.NotStored)
+	if !strings.Contains(failure.Detail, "https://") {
+		t.Errorf("the detail is %q", failure.Detail)
+	}
+}
+
 func TestBadInputIsRefusedBeforeSending(t *testing.T) {
 	c, _ := scripted(t)
 	_, header := c.Publish(t.Context(), "t", client.Message{Headers: map[string]string{"a": "b\nc"}}, client.PublishOptions{})
 	_, key := c.Ingest(t.Context(), "t", nil, client.IngestOptions{IdempotencyKey: "a\n"})
 	_, label := c.PublishBatch(t.Context(), "t", []client.Message{{Key: "\xff"}}, client.PublishOptions{})
 	_, delay := c.PublishBatch(t.Context(), "t", []client.Message{{}}, client.PublishOptions{Delay: time.Second})
-	for _, err := range []error{header, key, label, delay} {
+	_, twice := c.Publish(t.Context(), "t", client.Message{Headers: map[string]string{"a": "1", "A": "2"}}, client.PublishOptions{})
+	for _, err := range []error{header, twice, key, label, delay} {
 		_ = wantFailure(t, err, "", client.NotStored)
 	}
 	for _, url := range []string{"", "ftp://localhost", "localhost?token=secret"} {

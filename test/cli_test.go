@@ -254,6 +254,20 @@ func TestATokenWorksUntilItIsRevoked(t *testing.T) {
 	wantMention(t, s.run(2, "pub orders b --token", secret), "UNAUTHORIZED", "not stored: argument 1")
 }
 
+func TestAnEmptyIdempotencyKeyIsRefusedAndAnotherStoresOnce(t *testing.T) {
+	s, _ := startShell(t, nil)
+	wantMention(t, s.run(2, "pub orders a --idempotency-key", ""), "--idempotency-key is empty")
+	s.want("pub orders a --idempotency-key k", "stored 1 message in orders at 0:0\n")
+	s.want("pub orders a --idempotency-key k", "had already stored 1 message in orders at 0:0\n")
+}
+
+func TestMistakesAboutTLSNameTheirRemedy(t *testing.T) {
+	server := httptest.NewTLSServer(http.NotFoundHandler())
+	defer server.Close()
+	wantMention(t, shell{t, server.URL}.run(2, "topics"), "not trusted", "SSL_CERT_FILE")
+	wantMention(t, shell{t, server.Listener.Addr().String()}.run(2, "pub orders a"), "https://", "not stored: argument 1")
+}
+
 func TestHealthAndAMissingBroker(t *testing.T) {
 	s, b := startShell(t, nil)
 	s.want("health --writes", "ready\n")

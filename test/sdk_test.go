@@ -57,6 +57,19 @@ func TestGoClientPublishesAndFetchesExactBytes(t *testing.T) {
 	}
 }
 
+func TestGoClientKeepsAnIdempotencyKeyAsItIsGiven(t *testing.T) {
+	c := sdkOf(t, harness.Start(t, nil), client.Options{})
+	for _, key := range []string{"k", " k", "k ", " ", `"k"`, `"k`, ` \"é`} {
+		_, err := c.Publish(t.Context(), "orders", client.Message{Body: []byte(key)}, client.PublishOptions{IdempotencyKey: key})
+		must(t, err)
+		found, err := c.API.SearchWithResponse(t.Context(), "orders", &api.SearchParams{IdempotencyKey: &key})
+		must(t, err)
+		if m := found.JSON200.Messages; len(m) != 1 || m[0].Body != key {
+			t.Errorf("a search for the key %q found %s", key, found.Body)
+		}
+	}
+}
+
 func TestGoClientReadsAFlushTimeoutAndRetriesWithoutADuplicate(t *testing.T) {
 	b := slowlyFlushing(t)
 	options := client.PublishOptions{Timeout: 20 * time.Millisecond}

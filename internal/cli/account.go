@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"net/url"
 	"time"
 
 	"github.com/keelmq/keelmq/client"
@@ -64,7 +65,7 @@ func (a *account) explainFailure() string {
 	text := fmt.Sprintf("%s: all before %s\n", a.summary(), part)
 	if f.Outcome == client.Unknown {
 		return text + fmt.Sprintf("unknown: %s, all or nothing; GET /v1/topics/%s/search?idempotency_key=%s tells which\nnot stored: all after that",
-			part, a.Topic, f.IdempotencyKey)
+			part, a.Topic, url.QueryEscape(f.IdempotencyKey))
 	}
 	text += fmt.Sprintf("not stored: %s, and all after", part)
 	if f.FirstLine > 1 {

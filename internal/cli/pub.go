@@ -27,7 +27,7 @@ type pubCommand struct {
 	Header         []verbatim `short:"H" sep:"none" placeholder:"NAME=VALUE" help:"A header. May be repeated."`
 	ContentType    string     `help:"The content type. By default JSON, text or binary, as fits the body."`
 	Delay          string     `default:"0" help:"Hold each message back for this long, such as 30s or 2d."`
-	IdempotencyKey string     `xor:"once" help:"Makes it safe to run the command again for one message. By default each request has a random one."`
+	IdempotencyKey *verbatim  `xor:"once" placeholder:"KEY" help:"Makes it safe to run the command again for one message. By default each request has a random one."`
 }
 
 // publisher sends one request at a time and stops at the first that fails. So
@@ -38,6 +38,7 @@ type publisher struct {
 	client   *client.Client
 	headers  map[string]string
 	delay    time.Duration
+	key      string // the idempotency key, if one was given
 	progress *bar
 	account  account
 }
@@ -49,6 +50,11 @@ func (p *pubCommand) Run(ctx context.Context, c *client.Client) (err error) {
 	}
 	if pub.headers, err = parseHeaders(p.Header); err != nil {
 		return err
+	}
+	if p.IdempotencyKey != nil {
+		if pub.key = string(*p.IdempotencyKey); pub.key == "" { // most likely an unset variable, and a rerun would not be safe
+			return errors.New("--idempotency-key is empty; give a key, or leave the flag out")
+		}
 	}
 	sources, size, err := p.sources()
 	if err != nil {
@@ -140,13 +146,13 @@ func (p *publisher) send(ctx context.Context, c chunk) error {
 		}
 		return err
 	}
-	reply, err := p.client.Publish(ctx, p.command.Topic, messages[0], client.PublishOptions{Delay: p.delay, IdempotencyKey: p.command.IdempotencyKey})
+	reply, err := p.client.Publish(ctx, p.command.Topic, messages[0], client.PublishOptions{Delay: p.delay, IdempotencyKey: p.key})
 	if err != nil {
 		return err
 	}
 	if p.account.add(1, reply.Durable); p.account.Stored == 1 {
 		p.account.Queue, p.account.Offset, p.account.DeliverAt = reply.Queue, reply.Offset, reply.DeliverAt
-		p.account.Duplicate = reply.Duplicate && p.command.IdempotencyKey != ""
+		p.account.Duplicate = reply.Duplicate && p.key != ""
 	}
 	return nil
 }

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"crypto/x509"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -55,7 +56,10 @@ func optional[T comparable](value T) *T {
 
 // explain adds the flag to look at, where one may be the cause.
 func explain(err error) error {
+	_, untrusted := errors.AsType[x509.UnknownAuthorityError](err)
 	switch failure, ok := errors.AsType[*client.Error](err); {
+	case untrusted:
+		return fmt.Errorf("the broker's certificate is not trusted; add its CA to the system's, or on Linux name the CA's PEM file in SSL_CERT_FILE: %w", err)
 	case ok && failure.Status == 0 && failure.Unwrap() != nil:
 		return fmt.Errorf("cannot reach the broker, whose address is set by --url or KEELMQ_URL: %w", err)
 	case ok && failure.Status == http.StatusUnauthorized:

@@ -57,7 +57,7 @@ func (p *pubCommand) sources() (sources []source, size int64, err error) {
 	switch {
 	case p.Skip < 0 || p.Skip > 0 && !p.Lines:
 		return nil, 0, errors.New("--skip takes a number of lines, and needs --lines")
-	case p.IdempotencyKey != "" && len(sources) > 1:
+	case p.IdempotencyKey != nil && len(sources) > 1:
 		return nil, 0, errors.New("--idempotency-key is for one message")
 	case !known:
 		size = 0
