@@ -15,6 +15,12 @@ groups:
         annotations:
           summary: The store has failed and takes no writes. Read the log, mend the disk and restart.
 
+      - alert: KeelMQLogDamaged
+        expr: keelmq_log_damaged_places > 0
+        labels: {severity: critical}
+        annotations:
+          summary: The start met damage in the commit log, so some messages cannot be read. GET /v1/store names the places.
+
       - alert: KeelMQNotWritable
         expr: keelmq_refusing{code!="STORE_FAILED"} == 1
         for: 1m

@@ -12,6 +12,14 @@ tests:
         eval_time: 1m
         exp_samples: [{labels: '{alertname="KeelMQStoreFailed", alertstate="firing"}', value: 1}]
 
+  - name: damage alerts although the broker takes writes
+    interval: 1m
+    input_series:
+      - {series: keelmq_log_damaged_places, values: 0 2}
+    promql_expr_test:
+      - {expr: ALERTS, eval_time: 0m, exp_samples: []}
+      - {expr: 'count(ALERTS{alertname="KeelMQLogDamaged", alertstate="firing"})', eval_time: 1m, exp_samples: [{value: 1}]}
+
   - name: a short stall does not alert, and a full disk does
     interval: 1m
     input_series:

@@ -10,8 +10,12 @@ import (
 	"testing"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
 	"github.com/keelmq/keelmq/internal/broker"
 	"github.com/keelmq/keelmq/internal/brokertest"
+	"github.com/keelmq/keelmq/store"
 )
 
 // samples are a scrape's values by series, without the prefix of their names.
@@ -101,6 +105,14 @@ func TestAScrapeShowsAStalledFlush(t *testing.T) {
 	if wrote, flushed := found[`position_bytes{stage="wrote"}`], found[`position_bytes{stage="flushed"}`]; flushed == 0 || wrote <= flushed {
 		t.Errorf("wrote is %v and flushed %v", wrote, flushed)
 	}
+}
+
+func TestAScrapeShowsDamageThatRecoveryMet(t *testing.T) {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(collector(func(out sink) {
+		reportStore(out, store.Status{Recovery: store.Recovery{Damage: make([]store.CorruptionError, 2)}})
+	}))
+	scrape(t, &Metrics{Handler: promhttp.HandlerFor(registry, promhttp.HandlerOpts{})}).want(t, samples{"log_damaged_places": 2})
 }
 
 func TestGroupsBeyondOnePageAreAllCounted(t *testing.T) {
