@@ -144,7 +144,11 @@ func checkHeaders(m Message) error {
 		if seen[lowerName] { // each attempt could send another of the values
 			return invalid("the header %q is given twice; the case of a name does not count", lowerName)
 		}
-		if seen[lowerName] = true; name == "" || strings.ContainsFunc(name, badName) || strings.ContainsFunc(value, badValue) {
+		seen[lowerName] = true
+		if strings.Trim(value, " \t") != value {
+			return invalid("the header %q has spaces around its value, which HTTP would drop; trim it, or use PublishBatch", name)
+		}
+		if name == "" || strings.ContainsFunc(name, badName) || strings.ContainsFunc(value, badValue) {
 			return invalid("the header %q has a name or a value that HTTP cannot carry", name)
 		}
 	}

@@ -196,7 +196,8 @@ func TestBadInputIsRefusedBeforeSending(t *testing.T) {
 	_, label := c.PublishBatch(t.Context(), "t", []client.Message{{Key: "\xff"}}, client.PublishOptions{})
 	_, delay := c.PublishBatch(t.Context(), "t", []client.Message{{}}, client.PublishOptions{Delay: time.Second})
 	_, twice := c.Publish(t.Context(), "t", client.Message{Headers: map[string]string{"a": "1", "A": "2"}}, client.PublishOptions{})
-	for _, err := range []error{header, twice, key, label, delay} {
+	_, padded := c.Publish(t.Context(), "t", client.Message{Headers: map[string]string{"a": "1 "}}, client.PublishOptions{})
+	for _, err := range []error{header, twice, padded, key, label, delay} {
 		_ = wantFailure(t, err, "", client.NotStored)
 	}
 	for _, url := range []string{"", "ftp://localhost", "localhost?token=secret"} {
