@@ -52,7 +52,7 @@ func (l lease) extend(timeout time.Duration) (lost bool) {
 	settled, err := decode[api.Settled](l.client.API.Extend(ctx, l.topic, l.group, request)) //nolint:bodyclose // decode closes it
 	if err != nil {
 		l.report("extend a lease", err)
-		return Code(err) == "GROUP_NOT_FOUND" || Code(err) == "TOPIC_NOT_FOUND"
+		return groupIsGone(err)
 	}
 	return len(settled.Stale) > 0
 }

@@ -27,7 +27,7 @@ var (
 // Job is a received message.
 type Job struct {
 	api.LeasedMessage
-	Body []byte // decoded
+	Body []byte // decoded; Encoding describes only LeasedMessage.Body
 }
 
 // Handler does a job. Nil acks it, and an error nacks it with that text as the reason.
@@ -94,7 +94,9 @@ func (w *worker) loop(ctx context.Context) error {
 		if err == nil {
 			failures = 0
 			for _, m := range received.Messages {
-				w.work(m)
+				if err := w.work(m); err != nil {
+					return err
+				}
 			}
 			continue
 		}
@@ -119,15 +121,24 @@ func (w *worker) receive(ctx context.Context) (*api.Received, error) {
 	return decode[api.Received](w.client.API.Receive(ctx, w.topic, w.group, &params, api.Receive{})) //nolint:bodyclose // decode closes it
 }
 
-func (w *worker) work(m api.LeasedMessage) {
+// work fails only if the group is gone. Another receive would make it anew, and
+// every retained message would be done again.
+func (w *worker) work(m api.LeasedMessage) error {
 	held := lease{w, m.Receipt}
 	body, err := DecodeBody(m.Encoding, m.Body)
 	if err == nil {
 		err = held.during(func(ctx context.Context) error { return w.handler(ctx, Job{m, body}) })
 	}
-	if err := held.settle(err); err != nil {
+	if err = held.settle(err); groupIsGone(err) {
+		return err
+	} else if err != nil {
 		w.report(fmt.Sprintf("settle offset %d of queue %d", m.Offset, m.Queue), err)
 	}
+	return nil
+}
+
+func groupIsGone(err error) bool {
+	return Code(err) == "GROUP_NOT_FOUND" || Code(err) == "TOPIC_NOT_FOUND"
 }
 
 func (w *worker) report(step string, err error) {

@@ -152,6 +152,28 @@ func TestGoWorkerEndsAHandlerThatLostItsLeaseOrItsGrace(t *testing.T) {
 	}
 }
 
+func TestGoWorkerStopsRatherThanMakeADeletedGroupAgain(t *testing.T) {
+	for _, code := range []string{"GROUP_NOT_FOUND", "TOPIC_NOT_FOUND"} {
+		_, c := withOrders(t, "billed", "being billed")
+		ctx, cancel := context.WithTimeout(t.Context(), harness.Patience)
+		jobs := 0
+		err := c.Work(ctx, "orders", "billing", client.WorkOptions{}, func(ctx context.Context, _ client.Job) (err error) {
+			switch jobs++; {
+			case jobs > 2:
+				cancel()
+			case jobs == 2 && code == "GROUP_NOT_FOUND":
+				_, err = c.API.DeleteGroupWithResponse(ctx, "orders", "billing")
+			case jobs == 2:
+				_, err = c.API.DeleteTopicWithResponse(ctx, "orders")
+			}
+			return err
+		})
+		if cancel(); client.Code(err) != code || jobs != 2 {
+			t.Errorf("after %d jobs Work returned %v, want 2 and %s", jobs, err, code)
+		}
+	}
+}
+
 func TestGoWorkerSurvivesARestart(t *testing.T) {
 	b, c := withOrders(t, "before")
 	killed, troubled := make(chan struct{}), make(chan struct{}, 1024)
