@@ -254,6 +254,31 @@ func TestATokenWorksUntilItIsRevoked(t *testing.T) {
 	wantMention(t, s.run(2, "pub orders b --token", secret), "UNAUTHORIZED", "not stored: argument 1")
 }
 
+func TestALeakedTokenIsRevokedByItsSecretWhichIsNotRepeated(t *testing.T) {
+	s, _ := startShell(t, nil)
+	secret := strings.TrimSpace(s.run(0, "tokens create shop --topics orders --allow publish"))
+	if said := s.run(2, "tokens revoke", secret) + s.run(0, "tokens revoke --yes", secret); strings.Contains(said, secret) {
+		t.Errorf("the secret is in %q", said)
+	}
+	s.want("tokens --json", "")
+}
+
+func TestGroupsAloneTakesTheFlagsOfList(t *testing.T) {
+	s, _ := startShell(t, nil)
+	s.run(0, "pub orders a")
+	s.run(0, "groups set orders billing")
+	wantMention(t, s.run(0, "groups --topic orders"), "billing")
+	s.want("groups --topic logs --json", "")
+	wantMention(t, s.run(2, "groups shwo"), "shwo")
+}
+
+func TestGoingBackToTheBrokersRetentionNeedsNoYes(t *testing.T) {
+	s, _ := startShell(t, nil)
+	s.run(0, "topics set orders --retention 1h")
+	s.run(0, "pub orders a")
+	wantMention(t, s.run(0, "topics set orders --retention 0"), "7d")
+}
+
 func TestAnEmptyIdempotencyKeyIsRefusedAndAnotherStoresOnce(t *testing.T) {
 	s, _ := startShell(t, nil)
 	wantMention(t, s.run(2, "pub orders a --idempotency-key", ""), "--idempotency-key is empty")

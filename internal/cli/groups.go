@@ -15,7 +15,7 @@ type groupsCommand struct {
 	Broker remote `embed:""`
 	Output output `embed:""`
 
-	List    listGroups  `cmd:"" default:"1" help:"List groups, with their lag."`
+	List    listGroups  `cmd:"" default:"withargs" help:"List groups, with their lag."`
 	Show    showGroup   `cmd:"" help:"Show a group's settings and offsets."`
 	Set     setGroup    `cmd:"" aliases:"create" help:"Create a group, or change the settings given."`
 	Pause   pauseGroup  `cmd:"" help:"Stop handing out messages."`

@@ -2,11 +2,13 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
 	"github.com/keelmq/keelmq/client"
 	"github.com/keelmq/keelmq/client/api"
+	"github.com/keelmq/keelmq/internal/auth"
 )
 
 type tokensCommand struct {
@@ -53,11 +55,12 @@ func (t *createToken) Run(ctx context.Context, c *client.Client, o output) error
 }
 
 type revokeToken struct {
-	ID  string `arg:"" help:"The token's id, as it is listed."`
+	ID  string `arg:"" help:"The token's id, as it is listed, or its secret."`
 	Yes bool   `help:"Really revoke it."`
 }
 
 func (r *revokeToken) Run(ctx context.Context, c *client.Client, o output) error {
+	r.ID = cmp.Or(auth.IDOf(r.ID), r.ID) // a secret must reach neither a URL nor the output
 	if !r.Yes {
 		return unconfirmed("revokes the token %s, and ends its streams", r.ID)
 	}

@@ -71,7 +71,7 @@ func printTopic(o output, t api.Topic) error {
 type setTopic struct {
 	Topic       string  `arg:"" help:"The topic."`
 	Queues      *int    `help:"The number of queues, which may only grow. A new topic has 1."`
-	Retention   *string `help:"How long messages are kept. A new topic has the broker's."`
+	Retention   *string `help:"How long messages are kept. A new topic has the broker's, and 0 goes back to it."`
 	DedupWindow *string `help:"How long a repeat is recognised. A new topic has 24h, or its retention with --dedup-from."`
 	DedupFrom   *string `help:"Where a message has its id: a header's name, or a JSON pointer such as /id. A new topic has none."`
 	KeepHeaders *string `help:"More request headers to keep, separated by commas. A new topic has none."`
@@ -102,6 +102,8 @@ func (s *setTopic) checkRetention(ctx context.Context, c *client.Client) error {
 	wanted, err := units.ParseDuration(*s.Retention)
 	if err != nil {
 		return fmt.Errorf("--retention: %w", err)
+	} else if wanted == 0 {
+		return nil // the broker's, which no topic's exceeds
 	}
 	topic, err := decode[api.Topic](c.API.GetTopic(ctx, s.Topic))
 	if client.Code(err) == "TOPIC_NOT_FOUND" {
