@@ -1,8 +1,11 @@
 package web
 
 import (
+	"fmt"
 	"net/http"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 )
 
 // curl returns the command for an API call. The path starts with /v1/ and is
@@ -29,11 +32,28 @@ func (f frame) curl(method, path, body string, headers ...string) string {
 	return strings.Join(words, " ")
 }
 
-// shellQuote makes one word of text for a POSIX shell.
+// shellQuote makes one word of text for a POSIX shell. A link can put text into
+// a command, and a terminal obeys a pasted control character even within quotes,
+// so printf spells out all but tabs and line feeds.
 func shellQuote(text string) string {
 	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-./:"
 	if text != "" && strings.Trim(text, plain) == "" {
 		return text
 	}
-	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+	word := []byte{'\''}
+	for _, r := range text {
+		switch {
+		case r == '\'':
+			word = append(word, `'\''`...)
+		case r != '\n' && r != '\t' && (unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r)):
+			word = append(word, `'"$(printf '`...)
+			for _, b := range []byte(string(r)) {
+				word = fmt.Appendf(word, `\%03o`, b)
+			}
+			word = append(word, `')"'`...)
+		default:
+			word = utf8.AppendRune(word, r)
+		}
+	}
+	return string(word) + "'"
 }
