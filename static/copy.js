@@ -1,7 +1,9 @@
 // Copies the text beside a data-copy button. The broker cannot know a proxy's
 // prefix, so a command first gets the address that this page was reached at.
 const { root, origin } = document.body.dataset;
-const base = new URL(`${root}..`, location.href).href.replaceAll("'", "%27");
+// The address may stand in quotes or not, so it keeps nothing that a shell acts on.
+const prefix = new URL(`${root}..`, location.href).pathname;
+const base = location.origin + prefix.replace(/[^\w/.%-]/g, (sign) => `%${sign.charCodeAt(0).toString(16)}`);
 
 /** @param {ParentNode} tree */
 export function readdress(tree) {

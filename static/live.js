@@ -7,6 +7,7 @@ import { patchChildren } from "./patch.js";
 const RETRY_MS = 1000;
 const PATIENCE_MS = 3000;
 const RESULT_MS = 4000;
+const REPEAT_MS = 10000;
 const FRAGMENT = "Keel-Fragment";
 
 const live = document.getElementById("live");
@@ -20,6 +21,8 @@ const REFRESH_MS = Number(live?.dataset.every ?? 2000);
 let paused = false;
 let heardAt = new Date();
 let resultTimer = 0;
+/** @type {?Element} why the last refresh was refused */
+let refusal = null;
 
 /**
  * Fetches part of a page. It fails on a reply that the console did not mark as
@@ -65,7 +68,9 @@ async function refresh() {
   }
   try {
     const { ok, content } = await fetchFragment(location.href, { signal: AbortSignal.timeout(PATIENCE_MS) });
+    refusal?.remove();
     if (!ok) {
+      refusal = content.firstElementChild;
       result.replaceChildren(content);
       show("paused", "Stale");
       return RETRY_MS;
@@ -113,9 +118,16 @@ async function post(form) {
 }
 
 document.addEventListener("submit", (event) => {
-  if (!event.target.hasAttribute("data-inline")) return;
-  event.preventDefault();
-  post(event.target);
+  const form = event.target;
+  if (form.hasAttribute("data-inline")) {
+    event.preventDefault();
+    post(form);
+  } else if (form.ariaBusy === "true") {
+    event.preventDefault(); // a second click during a slow flush would publish twice
+  } else if (form.method === "post") {
+    form.ariaBusy = "true";
+    setTimeout(() => (form.ariaBusy = "false"), REPEAT_MS); // the reader may have stopped the request
+  }
 });
 
 result.addEventListener("click", () => result.replaceChildren());

@@ -131,3 +131,30 @@ func TestLargeAndBinaryMessagesDoNotHangAPage(t *testing.T) {
 	open("/admin/topics/t/messages", "#messages tbody tr", "binary")
 	wantNoComplaints(t, tab)
 }
+
+func TestAFormIsNotPostedAgainWhileItWaits(t *testing.T) {
+	b := harness.Start(t, nil)
+	must(t, b.PutTopic("orders", 1))
+	tab := browser.Open(t, b.URL+"/admin/topics/orders")
+	tab.AwaitText("#pulse", "Live")
+	const submit = `document.querySelector("#publish form").dispatchEvent(new Event("submit", {bubbles: true, cancelable: true}))`
+	if got := browser.Eval[string](tab, "["+submit+","+submit+"].join()"); got != "true,false" {
+		t.Errorf("of two submissions these went ahead: %s, want the first alone", got)
+	}
+}
+
+func TestALiveTailDropsItsErrorOnceItsTopicIsBack(t *testing.T) {
+	b := harness.Start(t, nil)
+	must(t, b.PutTopic("orders", 4))
+	tab := browser.Open(t, b.URL+"/admin/topics/orders/messages")
+	tab.Do(chromedp.EmulateViewport(375, 740))
+	if width := browser.Eval[int](tab, `document.querySelector("[name=offset]").offsetWidth`); width < 80 {
+		t.Errorf("on a phone the field for an offset is %d pixels wide", width)
+	}
+	_, err := b.Do("DELETE", "/v1/topics/orders", nil, http.StatusNoContent)
+	must(t, err)
+	tab.AwaitText("#result", "TOPIC_NOT_FOUND")
+	must(t, b.PutTopic("orders", 1))
+	tab.AwaitText("#pulse", "Live")
+	tab.Await(`!document.querySelector("#result .notice")`)
+}

@@ -6,6 +6,7 @@ import (
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
+	"strings"
 	"testing"
 
 	"github.com/chromedp/chromedp"
@@ -106,7 +107,7 @@ func TestSignInKeepsADeepLinkAndGivesTheTokensRights(t *testing.T) {
 
 	t.Log("curl lines have the proxy's prefix, and a new token is shown")
 	tab.Click(`nav a[href$="tokens"]`)
-	tab.AwaitText(".empty pre", base+"/v1/tokens")
+	tab.AwaitText(".empty pre", strings.ReplaceAll(base, "&", "%26")+"/v1/tokens")
 	tab.Do(chromedp.SendKeys(chromedp.CSS("#new-token input[name=name]"), "viewer\r"))
 	tab.AwaitText("#secret", "kmq_")
 	reader := browser.Eval[string](tab, `document.querySelector("#secret pre").textContent`)
@@ -121,16 +122,19 @@ func TestSignInKeepsADeepLinkAndGivesTheTokensRights(t *testing.T) {
 	wantNoComplaints(t, tab)
 }
 
+// proxyPrefix has a sign that a shell would act on.
+const proxyPrefix = "/ops/keel&co"
+
 // underPrefix returns the broker's URL behind a proxy that strips a path prefix.
 func underPrefix(t *testing.T, b *harness.Broker) string {
 	t.Helper()
 	target, err := url.Parse(b.URL)
 	must(t, err)
-	proxy := httptest.NewServer(http.StripPrefix("/ops/keel", &httputil.ReverseProxy{
+	proxy := httptest.NewServer(http.StripPrefix(proxyPrefix, &httputil.ReverseProxy{
 		Rewrite: func(r *httputil.ProxyRequest) { r.SetURL(target) },
 	}))
 	t.Cleanup(proxy.Close)
-	return proxy.URL + "/ops/keel"
+	return proxy.URL + proxyPrefix
 }
 
 // publishBytes publishes one message and returns a position that only a log

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/keelmq/keelmq/internal/broker"
-	"github.com/keelmq/keelmq/internal/units"
 )
 
 const (
@@ -75,7 +74,7 @@ func groupConcern(g broker.Group, lags []float64) concern {
 	lags = lags[max(0, len(lags)-behindSamples):]
 	if lag := lags[len(lags)-1]; g.OldestAge >= behindAge && lag > lags[0] && lag > slices.Max(lags)/2 {
 		faults = append(faults, "Falling behind: the lag has grown to "+digits(int64(lag))+
-			", and the oldest message has waited "+units.FormatDuration(g.OldestAge.Truncate(time.Second))+".")
+			", and the oldest message has waited "+roughSpan(g.OldestAge)+".")
 	}
 	if g.Dead > 0 {
 		faults = append(faults, counted(g.Dead, "dead letter")+" to redrive or discard.")

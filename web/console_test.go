@@ -9,21 +9,14 @@ import (
 	"testing"
 
 	"github.com/keelmq/keelmq/internal/broker"
+	"github.com/keelmq/keelmq/internal/brokertest"
 )
 
 func newConsole(t *testing.T) http.Handler {
 	t.Helper()
 	options := broker.DefaultOptions(t.TempDir())
 	options.Store.FileSize = 1 << 20
-	b, err := broker.Open(t.Context(), options)
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() {
-		if err := b.Close(); err != nil {
-			t.Error(err)
-		}
-	})
+	b := brokertest.Open(t, options).Broker
 	return New(Options{Broker: b})
 }
 
@@ -57,9 +50,7 @@ func TestReplies(t *testing.T) {
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			w := send(h, c.method, c.target, c.header)
-			if body := w.Body.String(); w.Code != c.status || !strings.Contains(body, c.has) || strings.Contains(body, c.hasNot) {
-				t.Errorf("want %d with %q and without %q, got %d:\n%s", c.status, c.has, c.hasNot, w.Code, body)
-			}
+			wantReply(t, w, c.status, c.has, c.hasNot)
 			if got := w.Header().Get("Content-Security-Policy"); !strings.Contains(got, "default-src 'none'") || strings.Contains(got, "unsafe") {
 				t.Errorf("content security policy %q is not strict", got)
 			}

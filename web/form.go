@@ -18,7 +18,7 @@ import (
 //	return done(w, r, "topics", "Deleted "+name+".")
 
 const (
-	maxFormSize       = 4 << 20
+	maxFormSize       = 256 << 10 // forms are outside the API's bound on bodies in memory
 	maxPublicFormSize = 16 << 10
 	noticeCookie      = "keelmq_notice"
 	maxNoticeSize     = 1 << 10
@@ -66,7 +66,10 @@ func again(w http.ResponseWriter, r *http.Request, cause error, show func(http.R
 	if !ok {
 		return cause
 	}
-	return show(w, r.WithContext(context.WithValue(r.Context(), refusalKey{}, p)))
+	if show(w, r.WithContext(context.WithValue(r.Context(), refusalKey{}, withOutcome(r, p)))) != nil {
+		return p // the page may be gone because the change was made, so its error must not hide this one
+	}
+	return nil
 }
 
 func refusalOf(r *http.Request) *problem.Error {

@@ -46,16 +46,32 @@ func latency(seconds float64) string {
 	return strconv.FormatFloat(math.Round(value*scale)/scale, 'f', -1, 64) + " " + unit
 }
 
-func ago(d time.Duration) string {
+// roughSpan keeps the two largest units of a duration, or fewer.
+func roughSpan(d time.Duration) string {
+	unit := time.Second
 	switch {
 	case d < time.Second:
-		return "just now"
-	case d < time.Hour:
-		return units.FormatDuration(d.Truncate(time.Second)) + " ago"
-	default:
-		return units.FormatDuration(d.Truncate(time.Minute)) + " ago"
+		return "<1s"
+	case d >= 24*time.Hour:
+		unit = time.Hour
+	case d >= time.Hour:
+		unit = time.Minute
 	}
+	return units.FormatDuration(d.Truncate(unit))
 }
+
+func ago(d time.Duration) string {
+	if d < time.Second {
+		return "just now"
+	}
+	return roughSpan(d) + " ago"
+}
+
+// storedAt shows a time in UTC, in a form that the field for a time takes back.
+func storedAt(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05.000") }
+
+// minuteOf shows a time in UTC.
+func minuteOf(t time.Time) string { return t.UTC().Format("2006-01-02 15:04") }
 
 // share returns part as a percentage of whole, within 0 and 100.
 func share[N integer](part, whole N) float64 {

@@ -3,15 +3,12 @@ package web
 import (
 	"cmp"
 	"encoding/json"
-	"fmt"
 	"net/http"
 	"slices"
-	"time"
 
 	"github.com/keelmq/keelmq/internal/auth"
 	"github.com/keelmq/keelmq/internal/broker"
 	"github.com/keelmq/keelmq/internal/groups"
-	"github.com/keelmq/keelmq/internal/units"
 )
 
 // seesGroups are the rights, either of which shows a topic's groups.
@@ -81,10 +78,6 @@ func (g groupView) frame(r *http.Request, prefix string) frame {
 
 func (g groupView) path() string { return pathOfGroup(g.Topic, g.Name) }
 
-func (g groupView) messagePath(queue int, offset uint64) string {
-	return pathOfTopic(g.Topic) + fmt.Sprintf("/messages/%d?queue=%d", offset, queue)
-}
-
 // curl returns the command for a call below the group's path. The body is a struct, or nil.
 func (g groupView) curl(f frame, method, below string, body any) string {
 	var text []byte
@@ -131,18 +124,4 @@ func (g groupView) limitAdvice() string {
 	default:
 		return digits(groups.MaxWaiting) + " messages wait behind their keys, which is the cap. Workers must finish some."
 	}
-}
-
-// roughSpan keeps the two largest units of a duration, or fewer.
-func roughSpan(d time.Duration) string {
-	unit := time.Second
-	switch {
-	case d < time.Second:
-		return "<1s"
-	case d >= 24*time.Hour:
-		unit = time.Hour
-	case d >= time.Hour:
-		unit = time.Minute
-	}
-	return units.FormatDuration(d.Truncate(unit))
 }

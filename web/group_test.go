@@ -77,6 +77,7 @@ func TestGroupPagesNeedTheRightsOfTheAPI(t *testing.T) {
 		bt.Check(t, err)
 		bt.Equal(t, "listed", strings.Contains(d.do("GET /admin/groups", "", 200), `topics/t/groups/g"`), c.group == 200)
 		pages := d.do("GET "+groupURL, "", c.group) + d.do("GET "+groupURL+"/settings", "", c.group) + d.do("GET "+groupURL+"/dead", "", c.dead)
+		bt.Equal(t, "workers shown", strings.Contains(pages, "Leases by worker"), c.allow == auth.Read)
 		bt.Equal(t, "actions offered", regexp.MustCompile(`Pause delivery|Redrive<|Delete group|id="save"`).FindString(pages), "")
 		d.do("GET "+groupURL+"/seek?to=latest", "", 403)
 		d.do("GET "+groupURL+"/discard?all=true", "", 403)
@@ -137,4 +138,8 @@ func TestGroupsArePaged(t *testing.T) {
 	}
 	d.do("GET /admin/groups", "", 200, ">a49<", "groups?cursor=t%3Aa49")
 	bt.Equal(t, "rows", strings.Count(d.do("GET /admin/groups?cursor=t%3Aa49", "", 200, ">g<"), `scope="row"`), 1)
+}
+
+func TestControlCharactersInAReasonAreShownAndNotObeyed(t *testing.T) {
+	newGroupDesk(t, "a\x1b\u202eb").do("GET "+groupURL+"/dead", "", 200, "<bdi>a␛\ufffdb</bdi>")
 }

@@ -5,7 +5,6 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/keelmq/keelmq/internal/broker"
 )
@@ -13,7 +12,6 @@ import (
 const (
 	lettersPerPage = 20
 	shownReasons   = 10
-	letterExcerpt  = 240 // bytes of a body
 )
 
 // deadChoice says which dead letters an action takes, as the API takes it. It
@@ -34,11 +32,11 @@ func readDeadChoice(query url.Values) (deadChoice, error) {
 	if !query.Has("queue") && !query.Has("offset") {
 		return choice, nil
 	}
-	queue, err := readPlaceNumber("queue", query.Get("queue"))
+	queue, err := readNumber("queue", query.Get("queue"))
 	if err != nil {
 		return choice, err
 	}
-	offset, err := readPlaceNumber("offset", query.Get("offset"))
+	offset, err := readNumber("offset", query.Get("offset"))
 	choice.Messages = []deadPlace{{int(queue), offset}}
 	return choice, err
 }
@@ -70,6 +68,7 @@ type deadLetter struct {
 	broker.Death
 
 	key, excerpt string
+	binary       bool
 }
 
 func (l deadLetter) choice() deadChoice { return deadChoice{Messages: []deadPlace{l.deadPlace}} }
@@ -102,7 +101,8 @@ func (c *console) showDead(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	for i, m := range page.Messages {
-		list.letters = append(list.letters, deadLetter{deadPlace{m.Queue, m.Offset}, page.Deaths[i], strings.Clone(m.Key), excerptOfLetter(m.Body)})
+		excerpt, binary := bodyExcerpt(m.Body)
+		list.letters = append(list.letters, deadLetter{deadPlace{m.Queue, m.Offset}, page.Deaths[i], strings.Clone(m.Key), excerpt, binary})
 	}
 	f := g.frame(r, "Dead letters of ")
 	start := f.Root + g.path() + "/dead?reason=" + url.QueryEscape(reason)
@@ -115,17 +115,6 @@ func (c *console) showDead(w http.ResponseWriter, r *http.Request) error {
 	page.Release()
 	reply(w, r, http.StatusOK, deadPage(f, g, list), nil)
 	return nil
-}
-
-func excerptOfLetter(body []byte) string {
-	switch {
-	case !utf8.Valid(body):
-		return "(" + size(int64(len(body))) + " of binary data)"
-	case len(body) > letterExcerpt:
-		return strings.ToValidUTF8(string(body[:letterExcerpt]), "") + "…"
-	default:
-		return string(body)
-	}
 }
 
 func (c *console) redrive(w http.ResponseWriter, r *http.Request) error {

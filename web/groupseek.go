@@ -4,7 +4,6 @@ import (
 	"errors"
 	"net/http"
 	"net/url"
-	"strconv"
 	"strings"
 	"time"
 
@@ -30,12 +29,8 @@ type seekPreview struct {
 }
 
 func readSeek(query url.Values) (s seekRequest, err error) {
-	if text := strings.TrimSpace(query.Get("queue")); text != "" {
-		queue, err := readPlaceNumber("queue", text)
-		if err != nil {
-			return s, err
-		}
-		s.Queue = new(int(queue))
+	if s.Queue, err = readQueue(query); err != nil {
+		return s, err
 	}
 	switch to, at := query.Get("to"), strings.TrimSpace(query.Get("at")); {
 	case to == "time":
@@ -43,7 +38,7 @@ func readSeek(query url.Values) (s seekRequest, err error) {
 			return s, problem.Invalid("time: %v", err)
 		}
 	case to == "offset":
-		offset, err := readPlaceNumber("offset", at)
+		offset, err := readNumber("offset", at)
 		s.Offset = &offset
 		return s, err
 	case at != "":
@@ -52,15 +47,6 @@ func readSeek(query url.Values) (s seekRequest, err error) {
 		s.To = to
 	}
 	return s, nil
-}
-
-// readPlaceNumber reads a queue or an offset, also as digits shows it.
-func readPlaceNumber(name, text string) (uint64, error) {
-	n, err := strconv.ParseUint(strings.ReplaceAll(text, ",", ""), 10, 53)
-	if err != nil {
-		return 0, problem.Invalid("the %s is %.40q, and must be a whole number from 0", name, text)
-	}
-	return n, nil
 }
 
 func (c *console) seek(r *http.Request, dryRun bool) (p seekPreview, err error) {

@@ -3,14 +3,12 @@ package web
 import (
 	"fmt"
 	"net/http"
-	"net/url"
 	"strconv"
 	"strings"
 
 	"github.com/keelmq/keelmq/internal/auth"
 	"github.com/keelmq/keelmq/internal/broker"
 	"github.com/keelmq/keelmq/internal/groups"
-	"github.com/keelmq/keelmq/internal/problem"
 )
 
 const fatesPerPage = 50
@@ -110,36 +108,15 @@ func (c *console) downloadMessage(w http.ResponseWriter, r *http.Request) error 
 }
 
 func (c *console) readMessage(r *http.Request) (*broker.Page, error) {
-	queue, err := readQueueNumber(r.URL.Query())
+	queue, err := readQueue(r.URL.Query())
 	if err != nil {
 		return nil, err
 	}
-	offset, err := readMessageOffset(r.PathValue("offset"))
+	offset, err := readNumber("offset", r.PathValue("offset"))
 	if err != nil {
 		return nil, err
 	}
 	return c.broker.Message(r.Context(), r.PathValue("topic"), queue, offset)
-}
-
-// readQueueNumber returns nil if no queue is named.
-func readQueueNumber(query url.Values) (*int, error) {
-	text := strings.TrimSpace(query.Get("queue"))
-	queue, err := strconv.Atoi(text)
-	if text == "" {
-		return nil, nil
-	} else if err != nil || queue < 0 {
-		return nil, problem.Invalid("queue must be a whole number from 0 up")
-	}
-	return &queue, nil
-}
-
-// readMessageOffset takes an offset as the pages show it, with commas too.
-func readMessageOffset(text string) (uint64, error) {
-	offset, err := strconv.ParseUint(strings.ReplaceAll(text, ",", ""), 10, 53)
-	if err != nil {
-		return 0, problem.Invalid("an offset must be a whole number from 0 up, below 2^53")
-	}
-	return offset, nil
 }
 
 // fateTone is the class of a fate's badge.

@@ -20,6 +20,7 @@ import (
 const (
 	sampleMessage     = `{"hello":"world"}`
 	sampleContentType = "application/json"
+	maxFormHeaders    = 100
 )
 
 // messageForm is a test message as it was typed.
@@ -32,11 +33,11 @@ func readMessageForm(form url.Values) (m messageForm, err error) {
 	text := func(name string) string { return strings.TrimSpace(form.Get(name)) }
 	m.Key, m.Tag, m.ContentType, m.IdempotencyKey = text("key"), text("tag"), text("content_type"), text("idempotency_key")
 	m.Body = []byte(strings.ReplaceAll(form.Get("body"), "\r\n", "\n")) // a browser adds the CR to each line
-	if m.Queue = broker.AnyQueue; text("queue") != "" {
-		if m.Queue, err = strconv.Atoi(text("queue")); err != nil || m.Queue < 0 {
-			return m, problem.Invalid("queue must be a whole number from 0 up, or left empty")
-		}
+	queue, err := readQueue(form)
+	if err != nil {
+		return m, err
 	}
+	m.Queue = *cmp.Or(queue, new(broker.AnyQueue))
 	for line := range strings.Lines(text("headers")) {
 		name, value, found := strings.Cut(strings.TrimSpace(line), ":")
 		switch name = strings.ToLower(strings.TrimSpace(name)); {
@@ -45,6 +46,10 @@ func readMessageForm(form url.Values) (m messageForm, err error) {
 			return m, problem.Invalid(`write each header on a line of its own, as "name: value"`)
 		case name == "authorization" || name == "proxy-authorization" || name == "cookie":
 			return m, problem.Invalid("the header %s holds credentials, and is never stored", name)
+		case slices.ContainsFunc(m.Headers, func(h broker.Header) bool { return h.Name == name }):
+			return m, problem.Invalid("the header %.40q is there twice: put its values on one line, with commas between", name)
+		case len(m.Headers) == maxFormHeaders:
+			return m, problem.Invalid("a test message may have %d headers; send more through the API", maxFormHeaders)
 		default:
 			m.Headers = append(m.Headers, broker.Header{Name: name, Value: strings.TrimSpace(value)})
 		}

@@ -91,7 +91,7 @@ func (c *console) searchMessages(ctx context.Context, v *messageList) (next stri
 }
 
 func (c *console) browseMessages(ctx context.Context, v *messageList, query url.Values) (next string, err error) {
-	queue, err := readQueueNumber(query)
+	queue, err := readQueue(query)
 	if err != nil {
 		return "", err
 	} else if last := len(v.Topic.Queues) - 1; queue != nil && *queue > last {
@@ -114,7 +114,7 @@ func (v *messageList) start(ctx context.Context, r *rewinder) error {
 	case v.Offset != "" && v.Time != "":
 		return problem.Invalid("an offset and a time both say where to start: give one of them")
 	case v.Offset != "":
-		offset, err := readMessageOffset(v.Offset)
+		offset, err := readNumber("offset", v.Offset)
 		if err != nil {
 			return err
 		}

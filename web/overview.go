@@ -49,7 +49,7 @@ func (c *console) showOverview(w http.ResponseWriter, r *http.Request) error {
 		}
 	}
 	for _, group := range troubled {
-		if !f.Caller.Allows(auth.Read|auth.Consume, group.Topic) {
+		if !f.Caller.Allows(seesGroups, group.Topic) {
 			continue
 		}
 		if v.MoreConcerns = len(v.Concerns) >= mostConcerns; v.MoreConcerns {

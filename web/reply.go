@@ -34,13 +34,26 @@ func reply(w http.ResponseWriter, r *http.Request, status int, page, fragment te
 func (c *console) fail(w http.ResponseWriter, r *http.Request, err error) {
 	p, ok := errors.AsType[*problem.Error](err)
 	if !ok && r.Context().Err() != nil {
-		p = problem.New(problem.RequestTimeout, "the request ended before its answer")
+		p = &problem.Error{Code: problem.RequestTimeout, Detail: "the request ended before its answer", Outcome: problem.Unknown}
 	} else if !ok {
 		c.log.Error().Err(err).Str("path", r.URL.Path).Msg("console request failed")
-		p = problem.New(problem.Internal, "the broker's log has the cause")
+		p = &problem.Error{Code: problem.Internal, Detail: "the broker's log has the cause", Outcome: problem.Unknown}
 	}
+	p = withOutcome(r, p)
 	status := statusOf(p.Code)
 	reply(w, r, status, problemPage(newFrame(r, http.StatusText(status), ""), p), problemNotice(p))
+}
+
+// withOutcome leaves an outcome where a reader would wonder: on a change that
+// failed through no fault of the form.
+func withOutcome(r *http.Request, p *problem.Error) *problem.Error {
+	told := *p
+	if r.Method != http.MethodPost {
+		told.Outcome = ""
+	} else if p.Outcome == "" && statusOf(p.Code) >= http.StatusInternalServerError {
+		told.Outcome = problem.NotStored
+	}
+	return &told
 }
 
 func statusOf(code problem.Code) int {

@@ -23,10 +23,11 @@ const (
 // rates of the last hour, and how each group's lag has moved.
 //
 // Reading every group for each view of the overview would make that page slower
-// with each group. So a step reads at most groupsPerStep of them, from where the
-// last one stopped, and keeps a list of those in trouble. With more groups a
-// round takes longer, and neither a step nor a page does. A group that a whole
-// round has not met is forgotten. Nothing here is stored.
+// with each group. So a step reads at most groupsPerStep of them, fewer if they
+// have many queues, from where the last one stopped, and keeps a list of those
+// in trouble. With more groups a round takes longer, and neither a step nor a
+// page does. A group that a whole round has not met is forgotten. Nothing here
+// is stored.
 type sampler struct {
 	// Only step uses these.
 	last   totals
@@ -79,13 +80,19 @@ func (s *sampler) step(ctx context.Context, b *broker.Broker, now time.Time) {
 	s.addRates(totals{b.Traffic(), now, status.Flush.Latency, status.Flush.Timeouts, status.BusyRefusals})
 
 	names, more := b.GroupNames(s.cursor, groupsPerStep, nil)
+	queues := 0
 	for _, name := range names {
 		if ctx.Err() != nil {
 			return
 		}
+		if queues >= groupQueuesAtOnce {
+			more = true
+			break
+		}
 		// A group that cannot be read was just deleted, or meets damage, which has a concern of its own.
 		if g, err := b.Group(ctx, name.Topic, name.Name); err == nil {
 			s.addGroup(name, g)
+			queues += len(g.Queues)
 		}
 		s.cursor = name.Cursor()
 	}
@@ -122,7 +129,7 @@ func (s *sampler) addGroup(name broker.GroupName, g broker.Group) {
 	if len(lags) == trendLength {
 		lags = slices.Delete(lags, 0, 1)
 	}
-	lags = append(lags, float64(g.Ready+g.Leased+g.Retrying))
+	lags = append(lags, float64(groupView{Group: g}.lag()))
 	s.groups[name] = sampledGroup{lags, s.round, groupConcern(g, lags)}
 }
 

@@ -21,7 +21,7 @@ func TestTheOverviewShowsDeadLettersToThoseWhoMaySeeThem(t *testing.T) {
 		}
 	}
 	c.sampler.step(ctx, c.broker, now)
-	c.want(c.ask(rootToken, "GET /admin/", nil), http.StatusOK, "Nothing needs attention", "billing")
+	wantReply(t, c.ask(rootToken, "GET /admin/", nil), http.StatusOK, "Nothing needs attention", "billing")
 
 	batch := c.broker.NewBatch()
 	defer batch.Release()
@@ -35,9 +35,9 @@ func TestTheOverviewShowsDeadLettersToThoseWhoMaySeeThem(t *testing.T) {
 	check(c.broker.Settle(ctx, broker.Settle{Topic: "orders", Group: "billing", Verdict: broker.Kill, Receipts: []string{got.Leases[0].Receipt}}))
 	c.sampler.step(ctx, c.broker, now.Add(sampleEvery))
 
-	c.want(c.ask(rootToken, "GET /admin/", nil), http.StatusOK, "<strong>2.0/s", "Nothing needs")
-	c.want(c.ask(c.issue(auth.Read, "orders"), "GET /admin/", nil), http.StatusOK, "1 dead letter", "2.0/s")
-	c.want(c.ask(c.issue(auth.Read, "other"), "GET /admin/", nil), http.StatusOK, "Nothing needs", "billing")
+	wantReply(t, c.ask(rootToken, "GET /admin/", nil), http.StatusOK, "<strong>2.0/s", "Nothing needs")
+	wantReply(t, c.ask(c.issue(auth.Read, "orders"), "GET /admin/", nil), http.StatusOK, "1 dead letter", "2.0/s")
+	wantReply(t, c.ask(c.issue(auth.Read, "other"), "GET /admin/", nil), http.StatusOK, "Nothing needs", "billing")
 
 	name := broker.GroupName{Topic: "orders", Name: "billing"}
 	for i := range 1000 {

@@ -66,7 +66,7 @@ func cookieText(r *http.Request, name string) string {
 func askToSignIn(w http.ResponseWriter, r *http.Request, cause error) {
 	if wantsFragment(r) {
 		p, _ := errors.AsType[*problem.Error](cause)
-		reply(w, r, http.StatusUnauthorized, nil, problemNotice(p))
+		reply(w, r, http.StatusUnauthorized, nil, problemNotice(withOutcome(r, p)))
 		return
 	}
 	target := rootOf(r) + "sign-in"
@@ -100,11 +100,19 @@ func (c *console) signIn(w http.ResponseWriter, r *http.Request) error {
 	token := strings.Trim(r.PostFormValue("token"), " \t\r\n")
 	token = strings.TrimPrefix(token, "Bearer ")
 	if _, err := c.broker.Authenticate(token); err != nil {
-		return again(w, r, problem.New(problem.Unauthorized, "this token is not known here; it may be mistyped, revoked or expired"), c.showSignIn)
+		return again(w, r, signInRefusal(err), c.showSignIn)
 	}
 	http.SetCookie(w, tokenCookie(r, token))
 	redirect(rootOf(r)+within(r.URL.Query().Get("next")))(w, r)
 	return nil
+}
+
+// signInRefusal does not blame a token that the broker is in no state to check.
+func signInRefusal(cause error) *problem.Error {
+	if p, ok := errors.AsType[*problem.Error](cause); ok && p.Code != problem.Unauthorized {
+		return problem.New(p.Code, "%s", p.Detail)
+	}
+	return problem.New(problem.Unauthorized, "this token is not known here; it may be mistyped, revoked or expired")
 }
 
 func signOut(w http.ResponseWriter, r *http.Request) error {

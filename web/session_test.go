@@ -10,6 +10,8 @@ import (
 
 	"github.com/keelmq/keelmq/internal/auth"
 	"github.com/keelmq/keelmq/internal/broker"
+	"github.com/keelmq/keelmq/internal/brokertest"
+	"github.com/keelmq/keelmq/internal/problem"
 )
 
 const rootToken = "an-admin-token-for-tests"
@@ -25,15 +27,7 @@ func newLockedConsole(t *testing.T) lockedConsole {
 	t.Helper()
 	options := broker.DefaultOptions(t.TempDir())
 	options.Store.FileSize, options.AdminToken = 1<<20, rootToken
-	b, err := broker.Open(t.Context(), options)
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() {
-		if err := b.Close(); err != nil {
-			t.Error(err)
-		}
-	})
+	b := brokertest.Open(t, options).Broker
 	c := &console{broker: b, settings: settingsOf(options, b.Limits())}
 	return lockedConsole{c, t, c.handler()}
 }
@@ -57,13 +51,6 @@ func (c lockedConsole) ask(token, request string, form url.Values) *httptest.Res
 	}
 	c.h.ServeHTTP(w, r)
 	return w
-}
-
-func (c lockedConsole) want(w *httptest.ResponseRecorder, status int, has, hasNot string) {
-	c.t.Helper()
-	if body := w.Body.String(); w.Code != status || !strings.Contains(body, has) || strings.Contains(body, hasNot) {
-		c.t.Errorf("want %d with %q and without %q, got %d:\n%s", status, has, hasNot, w.Code, body)
-	}
 }
 
 func TestEveryRouteNeedsASignInAndAReaderChangesNothing(t *testing.T) {
@@ -102,7 +89,7 @@ func TestSignInLeadsBackButNeverOutOfTheConsole(t *testing.T) {
 			t.Errorf("next=%q leads to %q, want %q", next, got, want)
 		}
 	}
-	c.want(c.ask("", "POST /admin/sign-in", url.Values{"token": {"mistaken"}}), http.StatusUnauthorized, "not known", "mistaken")
+	wantReply(t, c.ask("", "POST /admin/sign-in", url.Values{"token": {"mistaken"}}), http.StatusUnauthorized, "not known", "mistaken")
 }
 
 func TestTheCookieIsHiddenFromScriptsAndSecureOverTLS(t *testing.T) {
@@ -119,19 +106,36 @@ func TestTheCookieIsHiddenFromScriptsAndSecureOverTLS(t *testing.T) {
 func TestATokenIsShownOnceAndRevokedByItsName(t *testing.T) {
 	c := newLockedConsole(t)
 	form := url.Values{"name": {"<b>feed"}, "topics": {"a, b.*"}, "allow": {"read"}, "expires_in": {"soon"}}
-	c.want(c.ask(rootToken, "POST /admin/tokens", form), http.StatusBadRequest, `value="a, b.*"`, "<b>")
+	wantReply(t, c.ask(rootToken, "POST /admin/tokens", form), http.StatusBadRequest, `value="a, b.*"`, "<b>")
 	form.Set("expires_in", "90d")
 	token := regexp.MustCompile(`kmq_\w+`).FindString(c.ask(rootToken, "POST /admin/tokens", form).Body.String())
-	c.want(c.ask(rootToken, "GET /admin/tokens", nil), http.StatusOK, "&lt;b&gt;feed", token)
+	wantReply(t, c.ask(rootToken, "GET /admin/tokens", nil), http.StatusOK, "&lt;b&gt;feed", token)
 
 	revoke := "POST /admin/tokens/" + auth.IDOf(token) + "/revoke"
-	c.want(c.ask(rootToken, revoke, url.Values{"confirm": {"feed"}}), http.StatusBadRequest, "nothing was changed", "<b>")
-	c.want(c.ask(token, "GET /admin/", nil), http.StatusOK, "Overview", "Storage")
+	wantReply(t, c.ask(rootToken, revoke, url.Values{"confirm": {"feed"}}), http.StatusBadRequest, "nothing was changed", "<b>")
+	wantReply(t, c.ask(token, "GET /admin/", nil), http.StatusOK, "Overview", "Storage")
 	c.ask(rootToken, revoke, url.Values{"confirm": {"<b>feed"}})
-	c.want(c.ask(token, "GET /admin/", nil), http.StatusSeeOther, "", "Overview")
+	wantReply(t, c.ask(token, "GET /admin/", nil), http.StatusSeeOther, "", "Overview")
 }
 
 func TestTheSettingsHoldNoSecret(t *testing.T) {
 	c := newLockedConsole(t)
-	c.want(c.ask(rootToken, "GET /admin/store", nil), http.StatusOK, "RETENTION", rootToken)
+	wantReply(t, c.ask(rootToken, "GET /admin/store", nil), http.StatusOK, "RETENTION", rootToken)
+}
+
+func TestSignInDoesNotBlameATokenForAFailedStore(t *testing.T) {
+	p := signInRefusal(problem.New(problem.StoreFailed, "needs a repair"))
+	brokertest.Equal(t, "refusal", p.Error(), "STORE_FAILED: needs a repair")
+}
+
+func TestListsNameOnlyTheTokensTopics(t *testing.T) {
+	c := newLockedConsole(t)
+	c.ask(rootToken, "POST /admin/topics", url.Values{"name": {"hidden"}})
+	_, err := c.broker.PutGroup(t.Context(), "hidden", "g", broker.GroupChange{})
+	brokertest.Check(t, err)
+	token := c.issue(auth.Admin, "own.*")
+	wantReply(t, c.ask(token, "GET /admin/topics", nil), http.StatusOK, "rights on own.*", "hidden</a>")
+	for _, page := range []string{"topics?q=h", "topics?q=*dd", "groups"} {
+		wantReply(t, c.ask(token, "GET /admin/"+page, nil), http.StatusOK, `class="empty"`, "topics/hidden")
+	}
 }

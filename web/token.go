@@ -105,7 +105,7 @@ func (c *console) revokeToken(w http.ResponseWriter, r *http.Request) error {
 func tokenFormOf(values url.Values) tokenForm {
 	return tokenForm{
 		Name:      strings.TrimSpace(values.Get("name")),
-		Topics:    strings.Fields(strings.ReplaceAll(values.Get("topics"), ",", " ")),
+		Topics:    readNames(values.Get("topics")),
 		Allow:     values["allow"],
 		ExpiresIn: strings.TrimSpace(values.Get("expires_in")),
 	}
@@ -128,5 +128,5 @@ func tokenTime(millis int64) string {
 	if millis == 0 {
 		return "never"
 	}
-	return time.UnixMilli(millis).UTC().Format("2006-01-02 15:04")
+	return minuteOf(time.UnixMilli(millis))
 }

@@ -2,11 +2,9 @@ package web
 
 import (
 	"net/http"
-	"time"
 
 	"github.com/keelmq/keelmq/internal/auth"
 	"github.com/keelmq/keelmq/internal/broker"
-	"github.com/keelmq/keelmq/internal/problem"
 )
 
 const groupsPerTopicPage = 25
@@ -31,7 +29,7 @@ func (c *console) topicRoutes() []route {
 type topicView struct {
 	broker.Topic
 	SeesGroups            bool
-	Groups                []broker.Group
+	Groups                []groupView
 	FirstGroups, NextLink string
 }
 
@@ -47,7 +45,7 @@ func (c *console) showTopic(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	f := newTopicFrame(r, topic.Name)
-	v := topicView{Topic: topic, SeesGroups: f.Caller.Allows(auth.Read|auth.Consume, topic.Name)}
+	v := topicView{Topic: topic, SeesGroups: f.Caller.Allows(seesGroups, topic.Name)}
 	if v.SeesGroups {
 		if err := c.addGroupsOfTopic(r, &v, f.Root+pathOfTopic(topic.Name)); err != nil {
 			return err
@@ -61,18 +59,16 @@ func (c *console) addGroupsOfTopic(r *http.Request, v *topicView, self string) e
 	after := r.URL.Query().Get("cursor")
 	names, more := c.broker.GroupNames(broker.GroupName{Topic: v.Name, Name: after}.Cursor(), groupsPerTopicPage,
 		func(topic string) bool { return topic == v.Name })
-	for _, name := range names {
-		if group, err := c.broker.Group(r.Context(), v.Name, name.Name); err == nil {
-			v.Groups = append(v.Groups, group)
-		} else if !problem.Is(err, problem.GroupNotFound) {
-			return err
-		}
+	views, last, err := c.viewGroups(r, names, more)
+	if err != nil {
+		return err
 	}
+	v.Groups = views
 	if after != "" {
 		v.FirstGroups = self
 	}
-	if more {
-		v.NextLink = self + "?cursor=" + names[len(names)-1].Name
+	if last != nil {
+		v.NextLink = self + "?cursor=" + last.Name
 	}
 	return nil
 }
@@ -96,6 +92,3 @@ func messagesIn(t broker.Topic) (n uint64) {
 	}
 	return n
 }
-
-// storedAt shows a time in a form that the field for a time takes back.
-func storedAt(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05.000") }

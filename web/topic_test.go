@@ -1,6 +1,7 @@
 package web
 
 import (
+	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -64,4 +65,58 @@ func TestTopicFormChangesOnlyWhatWasEdited(t *testing.T) {
 	}
 	brokertest.Equal(t, "messages after a repeated dedup id", len(b.ReadAll("t", 0)), 1)
 	brokertest.Equal(t, "status of a second creation", postTopicForm(h, "/admin/topics", "name=t").Code, http.StatusConflict)
+}
+
+func TestOnlyAShorterRetentionNeedsTheNameTyped(t *testing.T) {
+	b := brokertest.Modes[0].Open(t)
+	h := New(Options{Broker: b.Broker})
+	postTopicForm(h, "/admin/topics", "name=t&retention=2h")
+	for _, step := range []struct {
+		form string
+		want time.Duration
+	}{
+		{"retention=1h", 2 * time.Hour},
+		{"retention=1h&confirm=t", time.Hour},
+		{"retention=3h", 3 * time.Hour},
+		{"retention=&was_retention=3h", b.Options.Retention},
+	} {
+		postTopicForm(h, "/admin/topics/t/change", step.form)
+		topic, err := b.Topic("t")
+		brokertest.Check(t, err)
+		brokertest.Equal(t, "retention after "+step.form, topic.Retention, step.want)
+	}
+}
+
+func TestATestMessageIsRefusedWithItsFaultNamed(t *testing.T) {
+	b := brokertest.Modes[0].Open(t)
+	b.SetQueues("t", 1)
+	h := New(Options{Broker: b.Broker})
+	var many strings.Builder
+	for i := range maxFormHeaders + 1 {
+		fmt.Fprintf(&many, "h%d:1%%0A", i)
+	}
+	for form, fault := range map[string]string{"queue=-1": "whole number", "headers=a:1%0AA:2": "twice", "headers=" + many.String(): "100 headers"} {
+		wantReply(t, postTopicForm(h, "/admin/topics/t/publish", form), http.StatusBadRequest, fault, "Published")
+	}
+	wantReply(t, postTopicForm(h, "/admin/topics/t/publish", "body="+strings.Repeat("x", maxFormSize)), http.StatusRequestEntityTooLarge, "256 KiB", "Published")
+	brokertest.Equal(t, "messages", len(b.ReadAll("t", 0)), 0)
+}
+
+func TestManyQueuesEndAPageOfGroupsAndASampleEarly(t *testing.T) {
+	b := brokertest.Modes[0].Open(t)
+	b.SetQueues("t", groupQueuesAtOnce/4)
+	for _, name := range strings.Fields("a b c d e") {
+		_, err := b.PutGroup(t.Context(), "t", name, broker.GroupChange{})
+		brokertest.Check(t, err)
+	}
+	h := New(Options{Broker: b.Broker})
+	wantReply(t, send(h, "GET", "/admin/topics/t", nil), http.StatusOK, "?cursor=d", `groups/e"`)
+	wantReply(t, send(h, "GET", "/admin/topics/t?cursor=d", nil), http.StatusOK, `groups/e"`, `groups/d"`)
+	wantReply(t, send(h, "GET", "/admin/groups", nil), http.StatusOK, "?cursor=t%3Ad", `groups/e"`)
+
+	var s sampler
+	for _, want := range []int{4, 5} {
+		s.step(t.Context(), b.Broker, time.Now())
+		brokertest.Equal(t, "sampled groups", len(s.groups), want)
+	}
 }

@@ -66,7 +66,7 @@ func readTopicForm(form url.Values) (t topicForm, err error) {
 		t.DedupFrom = &broker.DedupFrom{Header: text}
 	}
 	if text, ok := edited("keep_headers"); ok {
-		t.KeepHeaders = new(strings.Fields(strings.ReplaceAll(text, ",", " ")))
+		t.KeepHeaders = new(readNames(text))
 	}
 	t.change.Queues, t.change.DedupFrom, t.change.KeepHeaders = t.Queues, t.DedupFrom, t.KeepHeaders
 	return t, err
@@ -89,7 +89,10 @@ func (c *console) createTopic(w http.ResponseWriter, r *http.Request) error {
 
 func (c *console) changeTopic(w http.ResponseWriter, r *http.Request) error {
 	name := r.PathValue("topic")
-	_, err := c.broker.Topic(name) // an old page should not bring a deleted topic back
+	topic, err := c.broker.Topic(name) // an old page should not bring a deleted topic back
+	if err == nil && shortensRetention(r.PostForm, topic) && confirmed(r, name) != nil {
+		err = problem.Invalid("nothing was changed: a shorter retention removes messages for good; to confirm, type %q", name)
+	}
 	if err == nil {
 		err = c.putTopic(r, name)
 	}
@@ -97,6 +100,12 @@ func (c *console) changeTopic(w http.ResponseWriter, r *http.Request) error {
 		return again(w, r, err, c.showTopic)
 	}
 	return done(w, r, pathOfTopic(name), "Saved the settings of "+name+".")
+}
+
+func shortensRetention(form url.Values, topic broker.Topic) bool {
+	t, err := readTopicForm(form)
+	wanted := t.change.Retention
+	return err == nil && wanted != nil && *wanted != 0 && *wanted < topic.Retention // 0 is the broker's, which is the longest
 }
 
 func (c *console) putTopic(r *http.Request, name string) error {
