@@ -132,6 +132,17 @@ func TestLargeAndBinaryMessagesDoNotHangAPage(t *testing.T) {
 	wantNoComplaints(t, tab)
 }
 
+func TestConsoleAsksForTheNameBeforeItShortensARetention(t *testing.T) {
+	b := harness.Start(t, nil)
+	must(t, b.PutTopic("orders", 1))
+	tab := browser.Open(t, b.URL+"/admin/topics/orders")
+	browser.Eval[string](tab, `document.querySelector("[name=retention]").value = "1h"`)
+	tab.Click("#save")
+	tab.Await(`document.activeElement.matches("#settings [name=confirm]")`)
+	tab.Do(chromedp.SendKeys(chromedp.CSS("#settings [name=confirm]"), "orders\r"))
+	tab.Await(`document.querySelector("[name=was_retention]").value === "1h"`)
+}
+
 func TestAFormIsNotPostedAgainWhileItWaits(t *testing.T) {
 	b := harness.Start(t, nil)
 	must(t, b.PutTopic("orders", 1))

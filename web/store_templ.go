@@ -297,7 +297,7 @@ func indexCard(s store.Status) templ.Component {
 				}()
 			}
 			ctx = templ.InitializeContext(ctx)
-			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 17, "<dl class=\"settings\">")
+			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 17, "<dl class=\"facts long\">")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -309,7 +309,7 @@ func indexCard(s store.Status) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = fact("Saved by a checkpoint", digits(s.Checkpoint.Position)).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = fact("Saved", digits(s.Checkpoint.Position)).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -1129,7 +1129,7 @@ func groupCard(v storeView) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = fact("Groups", digits(v.Flush.Groups)).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = fact("Flushes", digits(v.Flush.Groups)).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -1137,7 +1137,7 @@ func groupCard(v storeView) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = histogram("Groups by size", "No request has waited for a flush yet.", columns(v.Flush.GroupSize, groupSize)).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = histogram("Flushes by waiting requests", "No request has waited for a flush yet.", columns(v.Flush.GroupSize, groupSize)).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

@@ -124,9 +124,4 @@ func (form tokenForm) curl(f frame) string {
 	return f.curl(http.MethodPost, "/v1/tokens", string(body))
 }
 
-func tokenTime(millis int64) string {
-	if millis == 0 {
-		return "never"
-	}
-	return minuteOf(time.UnixMilli(millis))
-}
+func tokenTime(millis int64) string { return minuteOf(time.UnixMilli(millis)) }

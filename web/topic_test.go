@@ -54,6 +54,9 @@ func TestTopicFormChangesOnlyWhatWasEdited(t *testing.T) {
 	b := brokertest.Modes[0].Open(t)
 	h := New(Options{Broker: b.Broker})
 	postTopicForm(h, "/admin/topics", "name=t&retention=2h")
+	const asks = "Type t to shorten"
+	wantReply(t, send(h, "GET", "/admin/topics/t", nil), http.StatusOK, "Save settings", asks)
+	wantReply(t, postTopicForm(h, "/admin/topics/t/change", "retention=1h"), http.StatusBadRequest, asks, `name="retention" value="2h"`)
 	postTopicForm(h, "/admin/topics/t/change", "retention=1h&was_retention=1h&queues=2&was_queues=1&dedup_from=/id")
 	topic, err := b.Topic("t")
 	brokertest.Check(t, err)
@@ -100,6 +103,14 @@ func TestATestMessageIsRefusedWithItsFaultNamed(t *testing.T) {
 	}
 	wantReply(t, postTopicForm(h, "/admin/topics/t/publish", "body="+strings.Repeat("x", maxFormSize)), http.StatusRequestEntityTooLarge, "256 KiB", "Published")
 	brokertest.Equal(t, "messages", len(b.ReadAll("t", 0)), 0)
+}
+
+func TestTheEndOfASearchDoesNotDenyTheKey(t *testing.T) {
+	b := brokertest.Modes[0].Open(t)
+	b.SetQueues("t", 1)
+	h := New(Options{Broker: b.Broker})
+	postTopicForm(h, "/admin/topics/t/publish", "key=k")
+	wantReply(t, send(h, "GET", "/admin/topics/t/messages?key=k&cursor=1", nil), http.StatusOK, "No older message has", "No message has")
 }
 
 func TestManyQueuesEndAPageOfGroupsAndASampleEarly(t *testing.T) {
