@@ -35,12 +35,17 @@ type broker struct {
 
 // startBroker starts KeelMQ with its defaults, but for settings such as "RETENTION=1h".
 func (l *lab) startBroker(settings ...string) *broker {
+	b := l.newBroker(l.path("keelmq"), settings...)
+	b.start()
+	return b
+}
+
+func (l *lab) newBroker(program string, settings ...string) *broker {
 	b := &broker{server: l.newServer()}
-	b.args = []string{l.path("keelmq")}
+	b.args = []string{program}
 	for _, setting := range append(settings, "ADDR="+b.addr, "DATA_DIR="+b.dir) {
 		b.env = append(b.env, "KEELMQ_"+setting)
 	}
-	b.start()
 	return b
 }
 

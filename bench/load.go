@@ -23,7 +23,9 @@ type step func() int
 type worker func() (step, func())
 
 // run keeps so many workers busy for the length of a run.
-func run(workers int, open worker) sample {
+func run(workers int, open worker) sample { return runFor(*length, workers, open) }
+
+func runFor(length time.Duration, workers int, open worker) sample {
 	syscall.Sync() // no side pays for what another left dirty
 	steps := make([]step, workers)
 	for i := range steps {
@@ -39,7 +41,7 @@ func run(workers int, open worker) sample {
 	for _, step := range steps {
 		wg.Go(func() {
 			count, latencies := 0, make([]time.Duration, 0, 4096)
-			for last := time.Since(began); last < *length; {
+			for last := time.Since(began); last < length; {
 				n := step()
 				if n == 0 {
 					break
@@ -64,9 +66,19 @@ func (s sample) withLatencies(all []time.Duration) sample {
 }
 
 // alternate runs the sides in turn, round after round, each round starting with another.
-func alternate(sides ...func() sample) [][]sample {
+func alternate(sides ...func() sample) [][]sample { return alternateTimes(*rounds, sides...) }
+
+// closely compares two loads that differ by less than the machine drifts in a
+// second, in many short rounds.
+func closely(workers int, ours, theirs worker) [][]sample {
+	const finer = 10
+	short := func(w worker) func() sample { return func() sample { return runFor(*length/finer, workers, w) } }
+	return alternateTimes(*rounds*2*finer, short(ours), short(theirs))
+}
+
+func alternateTimes(rounds int, sides ...func() sample) [][]sample {
 	samples := make([][]sample, len(sides))
-	for round := range *rounds {
+	for round := range rounds {
 		for i := range sides {
 			i = (i + round) % len(sides)
 			samples[i] = append(samples[i], sides[i]())

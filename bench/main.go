@@ -17,6 +17,7 @@ var (
 	rounds = flag.Int("rounds", 5, "how often each side of a comparison runs")
 	length = flag.Duration("length", 2*time.Second, "of one run")
 	only   = flag.String("only", "", "a regular expression that chooses scenarios by name")
+	before = flag.String("baseline", "", "another build of keelmq, for the scenario baseline to compare with")
 	parent = flag.String("dir", "/var/tmp", "where the servers keep their data; it needs up to 30 GB")
 )
 

@@ -54,7 +54,8 @@ func median(samples []sample, value func(sample) float64) float64 {
 }
 
 // row prints a comparison. Its ratio is the median of the rounds' own ratios,
-// since the machine's speed drifts from round to round.
+// since the machine's speed drifts from round to round. The range leaves out
+// the lowest and the highest tenth, which in five rounds is none.
 func row(work string, m measure, ours []sample, against string, theirs []sample, t target) {
 	ratios := make([]float64, len(ours))
 	for i := range ours {
@@ -62,8 +63,9 @@ func row(work string, m measure, ours []sample, against string, theirs []sample,
 	}
 	slices.Sort(ratios)
 	ratio := ratios[len(ratios)/2]
+	tenth := len(ratios) / 10
 	fmt.Printf("| %s | %s | %s | %s | %.2f (%.2f-%.2f) | %s |\n",
-		work, m.show(ours), against, m.show(theirs), ratio, ratios[0], ratios[len(ratios)-1], t.judge(ratio))
+		work, m.show(ours), against, m.show(theirs), ratio, ratios[tenth], ratios[len(ratios)-1-tenth], t.judge(ratio))
 }
 
 // memoryRow prints a comparison of two sizes.
