@@ -6,8 +6,6 @@ import (
 	"net/http"
 	"testing"
 
-	"github.com/chromedp/chromedp"
-
 	"github.com/keelmq/keelmq/test/internal/browser"
 	"github.com/keelmq/keelmq/test/internal/harness"
 )
@@ -56,7 +54,7 @@ func TestADeadLetterIsRedrivenFromTheConsole(t *testing.T) {
 	t.Log("a discard asks for the group's name")
 	tab.Click(".letter a.danger")
 	tab.AwaitText("#discard-form", "Discard 1 dead letter")
-	tab.Do(chromedp.SendKeys(chromedp.CSS("[name=confirm]"), "billing\r"))
+	typeInto(tab, "[name=confirm]", "billing\r")
 	tab.AwaitText(".empty", "No dead letters")
 	wantNoComplaints(t, tab)
 }

@@ -19,16 +19,15 @@ import (
 func TestConsoleCreatesATopicPublishesFindsAndDeletes(t *testing.T) {
 	b := harness.Start(t, nil)
 	tab := browser.Open(t, b.URL+"/admin/topics")
-	typeInto := func(selector, text string) { tab.Do(chromedp.SendKeys(chromedp.CSS(selector), text)) }
 	tab.AwaitText("#topics .empty", "curl")
 	tab.Click("#new-topic > summary")
-	typeInto("#new-topic [name=name]", "orders\r")
+	typeInto(tab, "#new-topic [name=name]", "orders\r")
 	tab.AwaitText("#notice", "Created the topic orders")
 
 	tab.Await(`document.readyState === "complete"`)
-	typeInto("#publish [name=key]", "o-42")
+	typeInto(tab, "#publish [name=key]", "o-42")
 	tab.Click("#more > summary")
-	typeInto("#publish [name=idempotency_key]", "once\r")
+	typeInto(tab, "#publish [name=idempotency_key]", "once\r")
 	tab.AwaitText("#notice", "offset 0")
 	tab.AwaitText("#content", `"hello": "world"`)
 
@@ -48,16 +47,16 @@ func TestConsoleCreatesATopicPublishesFindsAndDeletes(t *testing.T) {
 	tab.AwaitText("#messages tbody tr", "third")
 
 	for form, key := range map[string]string{"#by-key": "o-42", "#by-idempotency-key": "once"} {
-		typeInto(form+" input", key+"\r")
+		typeInto(tab, form+" input", key+"\r")
 		tab.Await(fmt.Sprintf(`location.search.endsWith(%q) && document.querySelectorAll("#messages tbody tr").length === 1`, key))
 		tab.AwaitText("#messages tbody tr", "hello")
 	}
 	wantNoComplaints(t, tab)
 
 	tab.Do(chromedp.Navigate(b.URL + "/admin/topics/orders"))
-	typeInto("#removal input", "order\r")
+	typeInto(tab, "#removal input", "order\r")
 	tab.AwaitText("main > .notice.bad:not(#stale)", "nothing was changed")
-	typeInto("#removal input", "orders\r")
+	typeInto(tab, "#removal input", "orders\r")
 	tab.AwaitText("#topics", "No topics yet")
 }
 
@@ -69,7 +68,7 @@ func TestCopiedCurlPublishesWhatWasTyped(t *testing.T) {
 	const body = "@it's $HOME\n\"and\" `more` \\"
 	tab.Await(fmt.Sprintf(`!!(document.querySelector("#publish textarea").value = %q)`, body))
 	tab.Click("#publish .curl summary")
-	tab.Do(chromedp.SendKeys(chromedp.CSS("#publish [name=key]"), "a&b 'end"))
+	typeInto(tab, "#publish [name=key]", "a&b 'end")
 	tab.AwaitText("#publish .curl pre", "end")
 	command := browser.Eval[string](tab, `document.querySelector("#publish .curl pre").textContent`)
 	if out, err := exec.CommandContext(t.Context(), "sh", "-c", command).CombinedOutput(); err != nil {
@@ -139,8 +138,26 @@ func TestConsoleAsksForTheNameBeforeItShortensARetention(t *testing.T) {
 	browser.Eval[string](tab, `document.querySelector("[name=retention]").value = "1h"`)
 	tab.Click("#save")
 	tab.Await(`document.activeElement.matches("#settings [name=confirm]")`)
-	tab.Do(chromedp.SendKeys(chromedp.CSS("#settings [name=confirm]"), "orders\r"))
+	typeInto(tab, "#settings [name=confirm]", "orders\r")
 	tab.Await(`document.querySelector("[name=was_retention]").value === "1h"`)
+}
+
+func TestConsolePagesFitTheScreenWithTheLongestNames(t *testing.T) {
+	b, name := harness.Start(t, nil), strings.Repeat("n", 127)
+	_, err := b.Publish(name, nil, []byte(name))
+	must(t, err)
+	_, err = b.Group(name, name).Receive(1, 0)
+	must(t, err)
+	tab, topic := browser.Open(t, b.URL+"/admin/"), "topics/"+name
+	for _, page := range []string{"topics", "groups", topic, topic + "/messages", topic + "/messages/0", topic + "/groups/" + name} {
+		tab.Do(chromedp.Navigate(b.URL + "/admin/" + page))
+		for _, width := range []int64{375, 720, 1100} {
+			tab.Do(chromedp.EmulateViewport(width, 740))
+			if browser.Eval[bool](tab, `[...document.querySelectorAll("html, nav")].some(e => e.scrollWidth > e.clientWidth)`) {
+				t.Errorf("%s scrolls sideways at %d pixels", page, width)
+			}
+		}
+	}
 }
 
 func TestAFormIsNotPostedAgainWhileItWaits(t *testing.T) {

@@ -81,7 +81,7 @@ func TestStoragePageWorksOnAPhoneUnderAPathPrefix(t *testing.T) {
 	}
 
 	t.Log("refreshes leave typed text and the focus alone")
-	tab.Do(chromedp.SendKeys(chromedp.CSS("#files input"), "2,097,152"))
+	typeInto(tab, "#files input", "2,097,152")
 	tab.Await(fmt.Sprintf("%s >= %d", wrote, publishBytes(t, b, 1)))
 	tab.Do(chromedp.KeyEvent("\r"))
 	tab.AwaitText("#files tbody tr", "00000000000002097152")
@@ -98,7 +98,7 @@ func TestSignInKeepsADeepLinkAndGivesTheTokensRights(t *testing.T) {
 	tab := browser.Open(t, base+"/admin/store?position=7")
 	signIn := func(token string) {
 		tab.AwaitText("h1", "Sign in")
-		tab.Do(chromedp.SendKeys(chromedp.CSS("#token"), token))
+		typeInto(tab, "#token", token)
 		tab.Click("#sign-in")
 	}
 	signIn(admin)
@@ -108,7 +108,7 @@ func TestSignInKeepsADeepLinkAndGivesTheTokensRights(t *testing.T) {
 	t.Log("curl lines have the proxy's prefix, and a new token is shown")
 	tab.Click(`nav a[href$="tokens"]`)
 	tab.AwaitText(".empty pre", strings.ReplaceAll(base, "&", "%26")+"/v1/tokens")
-	tab.Do(chromedp.SendKeys(chromedp.CSS("#new-token input[name=name]"), "viewer\r"))
+	typeInto(tab, "#new-token input[name=name]", "viewer\r")
 	tab.AwaitText("#secret", "kmq_")
 	reader := browser.Eval[string](tab, `document.querySelector("#secret pre").textContent`)
 
@@ -120,6 +120,12 @@ func TestSignInKeepsADeepLinkAndGivesTheTokensRights(t *testing.T) {
 	tab.AwaitText("#attention", "attention")
 	tab.Await(`[...document.querySelectorAll(".masthead nav a")].map(a => a.text).join() === "Overview,Topics,Groups"`)
 	wantNoComplaints(t, tab)
+}
+
+// typeInto waits for the page to load, because the end of parsing voids the ids of its nodes.
+func typeInto(tab *browser.Tab, selector, text string) {
+	tab.Await(`document.readyState === "complete"`)
+	tab.Do(chromedp.SendKeys(chromedp.CSS(selector), text))
 }
 
 // proxyPrefix has a sign that a shell would act on.

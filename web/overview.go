@@ -86,7 +86,7 @@ func perSecond(n float64) string {
 
 func flushTime(seconds float64) string {
 	if seconds == 0 {
-		return "no flush"
+		return "none"
 	}
 	return latency(seconds)
 }

@@ -43,7 +43,7 @@ func TestAPublishOnAStalledDiskTellsItsOutcome(t *testing.T) {
 
 func TestAnUnknownOutcomeOutlivesThePageOfItsForm(t *testing.T) {
 	c := newLockedConsole(t)
-	w, r := httptest.NewRecorder(), httptest.NewRequest("POST", "/admin/topics/gone/delete", nil)
+	w, r := httptest.NewRecorder(), httptest.NewRequest(http.MethodPost, "/admin/topics/gone/delete", nil)
 	r.SetPathValue("topic", "gone")
 	c.fail(w, r, again(w, r, &problem.Error{Code: problem.FlushDiskTimeout, Outcome: problem.Unknown}, c.showTopic))
 	wantReply(t, w, 503, saysUnknown, "TOPIC_NOT_FOUND")

@@ -14,7 +14,7 @@ import (
 )
 
 func postTopicForm(h http.Handler, target, form string, cookies ...*http.Cookie) *httptest.ResponseRecorder {
-	r := httptest.NewRequest("POST", target, strings.NewReader(form))
+	r := httptest.NewRequest(http.MethodPost, target, strings.NewReader(form))
 	r.Header.Set("Content-Type", "application/x-www-form-urlencoded")
 	for _, cookie := range cookies {
 		r.AddCookie(cookie)
