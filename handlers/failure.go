@@ -49,6 +49,8 @@ var statuses = map[problem.Code]int{
 	problem.BrokerBusy:           http.StatusServiceUnavailable,
 	problem.DiskFull:             http.StatusServiceUnavailable,
 	problem.StoreFailed:          http.StatusServiceUnavailable,
+	problem.NoLeader:             http.StatusServiceUnavailable,
+	problem.ReplicationTimeout:   http.StatusServiceUnavailable,
 	problem.ShuttingDown:         http.StatusServiceUnavailable,
 }
 

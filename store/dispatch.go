@@ -3,6 +3,7 @@ package store
 import (
 	"errors"
 	"fmt"
+	"math"
 	"path/filepath"
 
 	"github.com/keelmq/keelmq/store/internal/commitlog"
@@ -37,12 +38,23 @@ func (s *Store) Dispatch(to Position) error {
 	}
 	s.dispatchMu.Lock()
 	defer s.dispatchMu.Unlock()
+	return s.dispatchTo(to, math.MaxUint64)
+}
+
+// dispatchTo needs dispatchMu.
+func (s *Store) dispatchTo(to Position, lastIndex uint64) error {
 	_, err := s.log.Scan(s.dispatched, to, func(f commitlog.Frame) error {
-		if f.Damaged {
+		switch {
+		case f.Damaged && f.LostRecords:
 			return s.corruption(f.Start)
+		case f.End.Index > lastIndex:
+			return errEnough
 		}
 		return s.dispatch(f, true)
 	})
+	if errors.Is(err, errEnough) {
+		return nil
+	}
 	if err != nil && !errors.Is(err, ErrFailed) {
 		err = s.log.Fail(err)
 	}

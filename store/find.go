@@ -45,6 +45,9 @@ func (s *Store) Find(q Query) ([]Extent, error) {
 	if _, damaged := errors.AsType[*keyindex.DamageError](err); damaged {
 		entries, err = s.mendHashed(q.Label.index(), query)
 	}
+	if s.closed.Load() { // its indexes say "not there" of everything
+		return nil, errors.New("the store is closed")
+	}
 	var extents []Extent
 	for _, e := range entries {
 		if e.Position >= s.log.Start() {

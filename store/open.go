@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -49,11 +50,14 @@ func open(opts Options, state State, readOnly bool) (*Store, error) {
 	dir := filepath.Join(opts.Dir, logDir)
 	var err error
 	if !readOnly {
-		err = s.makeLogDir(dir)
+		err = cmp.Or(s.takeNextLog(), s.makeLogDir(dir))
+	}
+	if err == nil && !readOnly && !opts.Replica && s.isMember() {
+		err = fmt.Errorf("%s belongs to a node of a cluster: start it with its cluster settings, or restore a backup to run the data alone", opts.Dir)
 	}
 	if err == nil {
 		s.log, err = commitlog.Open(commitlog.Options{
-			Dir: dir, FileSize: opts.FileSize, PoolSize: opts.PoolSize, ReadOnly: readOnly, Disk: s.disk, Log: opts.Log,
+			Dir: dir, FileSize: opts.FileSize, PoolSize: opts.PoolSize, ReadOnly: readOnly, Replica: opts.Replica, Disk: s.disk, Log: opts.Log,
 			Headroom: 2 * lowWater, WithReserve: s.reserve.with,
 		})
 	}

@@ -64,6 +64,9 @@ func (s *Store) recover(ctx context.Context) error {
 	if err := s.replay(indexed, applied.Position, false, meter); err != nil {
 		return err
 	}
+	if s.opts.Replica {
+		end = applied.Position // the rest may not be replicated
+	}
 	if err := s.replay(applied, end, true, meter); err != nil {
 		return err
 	}

@@ -68,6 +68,11 @@ func (s *Store) Release(boundary Position) error {
 	if err != nil {
 		return err
 	}
+	if s.opts.Replica { // a new node needs the snapshot at the very start of the log
+		if boundary = s.lastSnapshotBoundary(boundary, positions); boundary <= s.log.Start() {
+			return nil
+		}
+	}
 	if covered, err := s.cover(boundary, positions); err != nil || !covered {
 		return err
 	}
@@ -88,6 +93,18 @@ func (s *Store) Release(boundary Position) error {
 	s.changed = true // the next checkpoint has indexes to prune
 	s.dispatchMu.Unlock()
 	return err
+}
+
+// lastSnapshotBoundary returns the last file boundary up to a position that has a sound snapshot, or 0.
+func (s *Store) lastSnapshotBoundary(upTo Position, positions []Position) Position {
+	for _, at := range slices.Backward(positions) {
+		if at <= upTo && s.log.FileOf(at).Start == at {
+			if _, err := s.readSnapshot(at); err == nil {
+				return at
+			}
+		}
+	}
+	return 0
 }
 
 // cover sees to it that two sound copies of a snapshot at or past the boundary

@@ -45,6 +45,10 @@ type Options struct {
 	FileSize int64 // of new commit log files; a multiple of 4 KiB
 	PoolSize int64 // of the transient pool; 0 appends into the mapping
 
+	// Replica opens the store as a member of a cluster. Recovery then leaves the
+	// records after the last checkpoint to DispatchThrough.
+	Replica bool
+
 	SegmentSize int // entries in a file of the key index; 0 for the usual
 
 	Log      zerolog.Logger
@@ -92,6 +96,7 @@ type Store struct {
 	snapshots  []*image // taken and not yet on disk, oldest first
 	changed    bool     // a record was dispatched since the last checkpoint was taken
 
+	closed       atomic.Bool
 	dispatchedAt atomic.Int64 // dispatched.Position, for those without the lock
 
 	maintainMu sync.Mutex
@@ -101,6 +106,8 @@ type Store struct {
 	checkpoint atomic.Pointer[Checkpoint]
 
 	mendMu sync.Mutex
+
+	cursors map[uint64]commitlog.Mark // where Entries stopped, by the next index
 }
 
 // MaxBatchSize returns the largest Batch.Size, and the largest change, that
@@ -171,6 +178,7 @@ func (s *Store) Failure() error {
 // Close releases the directory. It neither flushes nor checkpoints, and no
 // other call may overlap or follow it.
 func (s *Store) Close() error {
+	s.closed.Store(true)
 	var err error
 	if s.log != nil {
 		err = s.log.Close()

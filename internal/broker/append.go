@@ -24,6 +24,7 @@ type write struct {
 	timeout  time.Duration // for all its waits together
 	durable  bool
 	messages bool // it adds messages, which a full disk refuses before all else
+	local    bool // it appends no record, so any replica may do it
 }
 
 func (b *Broker) newWrite(wait Wait) write {
@@ -31,7 +32,7 @@ func (b *Broker) newWrite(wait Wait) write {
 	if w.timeout == 0 {
 		w.timeout = b.opts.SyncFlushTimeout
 	}
-	if wait.Durable != nil {
+	if wait.Durable != nil && !b.replicated() { // an offset that is not replicated may go to another message
 		w.durable = *wait.Durable
 	}
 	return w
@@ -50,7 +51,7 @@ func (b *Broker) append(ctx context.Context, w write, step func() (store.Positio
 		if refusal := b.refusal(w.messages); refusal != nil {
 			return 0, b.refuse(refusal)
 		}
-		end, err := b.locked(step)
+		end, err := b.locked(w, step)
 		if err == nil {
 			return end, nil
 		}
@@ -60,11 +61,16 @@ func (b *Broker) append(ctx context.Context, w write, step func() (store.Positio
 	}
 }
 
-func (b *Broker) locked(step func() (store.Position, error)) (store.Position, error) {
+func (b *Broker) locked(w write, step func() (store.Position, error)) (store.Position, error) {
 	b.appender.lock()
 	defer b.appender.unlock()
 	if b.draining.Err() != nil {
 		return 0, shuttingDown()
+	}
+	b.journal.Lock()
+	defer b.journal.Unlock()
+	if err := b.journal.Refusal(); err != nil && !w.local {
+		return 0, err
 	}
 	return step()
 }
@@ -72,7 +78,7 @@ func (b *Broker) locked(step func() (store.Position, error)) (store.Position, er
 // awaitTurn returns nil once the cause of a step's error may have passed.
 func (b *Broker) awaitTurn(ctx context.Context, w write, cause error) *problem.Error {
 	if behind, ok := errors.AsType[*behindError](cause); ok {
-		err := b.flusher.Wait(ctx, int64(behind.position), w.left())
+		err := b.journal.Wait(ctx, int64(behind.position), w.left())
 		if err != nil && b.store.Failure() == nil {
 			return busy(cause.Error())
 		}
@@ -136,9 +142,14 @@ func (b *Broker) settle(ctx context.Context, w write, end store.Position) *probl
 
 // awaitFlush returns nil once all up to a position is flushed and dispatched.
 func (b *Broker) awaitFlush(ctx context.Context, w write, end store.Position) *problem.Error {
-	switch err := b.flusher.Wait(ctx, int64(end), w.left()); {
-	case err == nil:
+	err := b.journal.Wait(ctx, int64(end), w.left())
+	if err == nil {
 		return nil
+	}
+	if p, ok := errors.AsType[*problem.Error](err); ok {
+		return unknown(p)
+	}
+	switch {
 	case errors.Is(err, flusher.ErrClosed):
 		return unknown(shuttingDown())
 	case errors.Is(err, store.ErrFailed):
@@ -155,11 +166,11 @@ func (b *Broker) awaitFlush(ctx context.Context, w write, end store.Position) *p
 // appendChange appends a change, under the append lock. Dispatch fills in
 // reply, if there is one.
 func (b *Broker) appendChange(change state.Change, reply *state.Applied) (store.Position, error) {
-	_, index := b.store.Next()
+	_, index := b.journal.Next()
 	if reply != nil {
 		b.machine.expect(index, reply)
 	}
-	end, err := b.store.AppendChange(state.EncodeChange(change, b.appender.now))
+	end, err := b.journal.AppendChange(state.EncodeChange(change, b.appender.now))
 	if err != nil && reply != nil {
 		b.machine.expect(index, nil)
 	}
@@ -181,7 +192,7 @@ func submit[C state.Change](ctx context.Context, b *Broker, step func(reply *sta
 // need not wait for a flush, it does not wait for the commit service either.
 func awaitReply[C state.Change](ctx context.Context, b *Broker, w write, end store.Position, reply *state.Applied) (applied C, err error) {
 	if !w.durable {
-		if err := (dispatchingLog{b.store, false}).Commit(); err != nil {
+		if err := b.log.Commit(); err != nil {
 			return applied, unknown(storeFailed(err))
 		}
 	}

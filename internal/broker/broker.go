@@ -30,6 +30,8 @@ type Broker struct {
 	opened   time.Time
 	store    *store.Store
 	flusher  *flusher.Flusher
+	log      flusher.Log // the store as the flusher drives it
+	journal  Journal
 	machine  *machine
 	appender appender
 	memory   pageMemory
@@ -38,6 +40,7 @@ type Broker struct {
 	copier   copier
 	expiry   expiry
 
+	leading      atomic.Bool
 	adminHash    string
 	traffic      traffic
 	busyRefusals atomic.Uint64
@@ -51,6 +54,7 @@ type Broker struct {
 // Open takes the data directory, recovers it and starts the services.
 func Open(ctx context.Context, opts Options) (*Broker, error) {
 	opts.Store.Log, opts.Store.Progress = opts.Log, opts.Progress
+	opts.Store.Replica = opts.Replicate != nil
 	opts.Flush.Log, opts.Flush.Buffered = opts.Log, opts.Store.PoolSize > 0
 
 	if opts.Now == nil {
@@ -67,11 +71,15 @@ func Open(ctx context.Context, opts Options) (*Broker, error) {
 	}
 	b.limits, b.opened = b.Limits(), opts.Now()
 	b.appender.clock = opts.Now
-	b.appender.reset(b.machine.state)
-	b.flusher = flusher.Start(dispatchingLog{b.store, opts.Flush.Sync}, opts.Flush)
+	if err := b.startJournal(); err != nil {
+		return nil, errors.Join(err, b.flusher.Close(), b.store.Close())
+	}
 	b.draining, b.drain = context.WithCancel(context.WithoutCancel(ctx))
 	b.close = sync.OnceValue(b.shutDown)
 	b.startServices()
+	if !b.replicated() {
+		b.Lead()
+	}
 	return b, nil
 }
 
@@ -99,8 +107,7 @@ func (b *Broker) shutDown() error {
 // the next start, so a lack of room for them is no failure.
 func (b *Broker) finishLog() error {
 	_, _, markerErr := b.store.Vouch()
-	log := dispatchingLog{b.store, true}
-	if err := errors.Join(log.Commit(), log.Flush()); err != nil {
+	if err := errors.Join(b.log.Commit(), b.log.Flush()); err != nil {
 		return b.store.Failure()
 	}
 	if _, err := b.store.Checkpoint(); err != nil || markerErr != nil {

@@ -109,7 +109,9 @@ func (b *Broker) appendNew(ctx context.Context, w write, p Publish, record store
 		batch.Keep(func(i int) bool { return known.sameAs[i] == i })
 	}
 	end, places, err := b.appendBatch(ctx, w, p, record)
-	if err != nil {
+	if p := asProblem(err); p != nil && b.replicated() && p.Passing() {
+		return Published{}, 0, unknown(p) // another leader, of which this one has not heard, may have the id
+	} else if err != nil {
 		return Published{}, 0, err
 	}
 	known.fill(places)

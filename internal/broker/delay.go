@@ -66,10 +66,10 @@ func (b *Broker) appendDelayed(topic uint32, record store.Publish, batch *store.
 			return 0, err
 		}
 		record.Delay.AcceptedAt = record.Time
-		_, record.Delay.Original = b.store.Next()
+		_, record.Delay.Original = b.journal.Next()
 	}
 	batch.Stamp(0, &record, batch.Queue(0), store.NoOffset)
-	return b.store.AppendPublish(&record, batch)
+	return b.journal.AppendPublish(&record, batch)
 }
 
 // checkRoomForDelay also keeps pending delays to a share of RETENTION_SIZE.
@@ -208,7 +208,7 @@ func (b *Broker) moveDelays(ctx context.Context, files []store.Extent, boundary 
 					}
 				}
 			}
-			if moved = size > 0 && (oversize && ds.Bytes() < whole/2 || size <= (files[0].End-files[0].Start)/2); !moved {
+			if moved = size > 0 && b.leading.Load() && (oversize && ds.Bytes() < whole/2 || size <= (files[0].End-files[0].Start)/2); !moved {
 				return nil
 			}
 			return move

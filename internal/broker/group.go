@@ -101,7 +101,7 @@ func (lg *liveGroup) send(ctx context.Context, w write, c state.Change, touches 
 	b := lg.broker
 	var step groups.Step
 	end, err := b.append(ctx, w, func() (store.Position, error) {
-		step.Term, step.Index = b.store.Next()
+		step.Term, step.Index = b.journal.Next()
 		step.Now = b.appender.now
 		return b.appendChange(c, reply)
 	})

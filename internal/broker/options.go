@@ -21,6 +21,9 @@ type Options struct {
 	AdminToken                     string // empty: the broker is open
 	RetentionSize                  int64  // 0: none
 
+	// Replicate, if set, makes the broker a replica with that journal. It takes no writes before Lead.
+	Replicate func(Replica) (Journal, error)
+
 	Now      func() time.Time // the clock that stamps and expires messages; nil for the real one
 	Log      zerolog.Logger
 	Progress func(done, total int64) // of recovery, in bytes; may be nil

@@ -160,7 +160,7 @@ func (b *Broker) appendMessages(h *head, record store.Publish, batch *store.Batc
 		batch.Stamp(i, &record, run.Queue, places[i].Offset)
 	}
 	record.Runs, b.appender.runs = runs, runs
-	end, err := b.store.AppendPublish(&record, batch)
+	end, err := b.journal.AppendPublish(&record, batch)
 	if err == nil {
 		for _, run := range runs {
 			h.next[run.Queue] += run.Count

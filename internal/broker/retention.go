@@ -32,7 +32,11 @@ func (b *Broker) Expire() error {
 	b.expiry.mu.Lock()
 	defer b.expiry.mu.Unlock()
 	ctx := b.draining
-	return errors.Join(b.trimByAge(ctx), b.trimBySize(ctx), b.rollQuietLog(ctx), b.releaseFiles(ctx))
+	var trimmed error
+	if b.leading.Load() { // each replica deletes its own files
+		trimmed = errors.Join(b.trimByAge(ctx), b.trimBySize(ctx))
+	}
+	return errors.Join(trimmed, b.rollQuietLog(ctx), b.releaseFiles(ctx))
 }
 
 // expiring is a topic that may have messages from before its cutoff.
@@ -166,7 +170,9 @@ func (b *Broker) rollQuietLog(ctx context.Context) error {
 	if err != nil || !overdue && (!allGone || active != b.store.Files()[0].Start) {
 		return err
 	}
-	_, err = b.append(ctx, b.durableWrite(), func() (store.Position, error) {
+	w := b.durableWrite()
+	w.local = true
+	_, err = b.append(ctx, w, func() (store.Position, error) {
 		if b.store.Sealed() != active {
 			return 0, nil
 		}

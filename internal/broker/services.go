@@ -27,6 +27,10 @@ func (b *Broker) startServices() {
 	var lastCheckpoint time.Time
 	b.every(maintainInterval, "saving indexes and state", func() error { return b.maintain(&lastCheckpoint) })
 	b.every(retentionInterval, "retention", b.Expire)
+}
+
+// startLeaderServices starts those that append.
+func (b *Broker) startLeaderServices() {
 	b.every(buryInterval, "burying spent messages", b.TendGroups)
 	b.every(warnInterval, "looking for messages about to expire", b.warnOfExpiry)
 	b.services.Go(b.deliverForever)

@@ -35,6 +35,8 @@ const (
 	DiskFull             Code = "DISK_FULL"
 	StoreFailed          Code = "STORE_FAILED"
 	ShuttingDown         Code = "SHUTTING_DOWN"
+	NoLeader             Code = "NO_LEADER"
+	ReplicationTimeout   Code = "REPLICATION_TIMEOUT"
 )
 
 // Outcome says what became of a write that did not succeed.
@@ -80,4 +82,14 @@ func (e *Error) Error() string { return string(e.Code) + ": " + e.Detail }
 func Is(err error, code Code) bool {
 	e, ok := errors.AsType[*Error](err)
 	return ok && e.Code == code
+}
+
+// Passing reports whether the same request may succeed later.
+func (e *Error) Passing() bool {
+	switch e.Code {
+	case FlushDiskTimeout, BrokerBusy, DiskFull, StoreFailed, ShuttingDown, NoLeader, ReplicationTimeout:
+		return true
+	default:
+		return false
+	}
 }

@@ -33,6 +33,8 @@ var kinds = [...]struct {
 	11: {"seek", (*Seek)(nil)},
 	12: {"put_token", (*PutToken)(nil)},
 	13: {"delete_token", (*DeleteToken)(nil)},
+	14: {"members", (*Members)(nil)},
+	15: {"new_leader", (*NewLeader)(nil)},
 }
 
 func kindOf(change Change) uint8 {

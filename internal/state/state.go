@@ -20,8 +20,9 @@ type State struct {
 	Time        int64  // of the last record, in Unix milliseconds; never falls
 	LastTopicID uint32 // ids are never used again
 
-	Delays Delays
-	Tokens map[string]*auth.Token // by id
+	Delays  Delays
+	Members Members
+	Tokens  map[string]*auth.Token // by id
 
 	topics map[uint32]*Topic
 
@@ -48,6 +49,7 @@ func (s *State) Code(c *wire.Codec) {
 		c.Require(*t != nil)
 	})
 	s.Delays.Code(c)
+	s.Members.Code(c)
 	wire.Map(c, &s.Tokens, wire.String, func(c *wire.Codec, t **auth.Token) {
 		wire.Optional(c, t, wire.Struct)
 		c.Require(*t != nil)

@@ -36,16 +36,17 @@ func (l *Log) MaxPayload() int64 {
 // Append adds a record whose payload is the parts run together, and returns
 // its end. After an error that is not ErrFailed, the log holds none of it.
 func (l *Log) Append(kind Type, parts ...[]byte) (Position, error) {
-	return l.appendRecord(kind, false, parts)
+	return l.appendRecord(0, kind, false, parts)
 }
 
 // AppendUrgent is Append for a record that may use the reserve of a full disk.
 func (l *Log) AppendUrgent(kind Type, parts ...[]byte) (Position, error) {
-	return l.appendRecord(kind, true, parts)
+	return l.appendRecord(0, kind, true, parts)
 }
 
-func (l *Log) appendRecord(kind Type, urgent bool, parts [][]byte) (Position, error) {
-	h := frameHeader{kind: kind}
+// appendRecord takes a term of 0 for the log's own.
+func (l *Log) appendRecord(term uint64, kind Type, urgent bool, parts [][]byte) (Position, error) {
+	h := frameHeader{kind: kind, term: term}
 	var length int64
 	for _, part := range parts {
 		length += int64(len(part))
@@ -121,7 +122,7 @@ func (l *Log) put(h frameHeader, parts [][]byte) (Position, error) {
 	if l.pool != nil && !l.pool.fits(at, int(h.length)+FrameHeaderSize) {
 		return 0, l.noRoom(true)
 	}
-	h.term, h.index, h.flushed = l.term, l.index, Position(l.flushed.Load())
+	h.term, h.index, h.flushed = max(h.term, l.term), l.index, Position(l.flushed.Load())
 	if h.kind.isRecord() {
 		h.index++
 	}
@@ -133,7 +134,7 @@ func (l *Log) put(h frameHeader, parts [][]byte) (Position, error) {
 	if err != nil {
 		return 0, l.Fail(err)
 	}
-	l.index, l.vouched = h.index, h.flushed
+	l.term, l.index, l.vouched = h.term, h.index, h.flushed
 	return at, nil
 }
 

@@ -20,6 +20,7 @@ type Options struct {
 	FileSize int64 // of new files
 	PoolSize int64 // 0: append into the mapping
 	ReadOnly bool
+	Replica  bool // Raft owns the term
 	Disk     disk.Disk
 	Log      zerolog.Logger
 

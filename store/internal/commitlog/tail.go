@@ -1,6 +1,7 @@
 package commitlog
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
@@ -32,7 +33,9 @@ func (e *MissingTailError) Error() string {
 func (l *Log) FindTail(from Mark, progress func(Position) error) (Tail, error) {
 	files := *l.files.Load()
 	limit := files[len(files)-1].end
-	if saved, _ := l.readTerm(); saved.id == l.id && saved.proven.Position > from.Position {
+	if saved, _ := l.readTerm(); saved.id == l.id && saved.cut {
+		return Tail{End: saved.proven, Proven: saved.proven.Position}, nil
+	} else if saved.id == l.id && saved.proven.Position > from.Position {
 		from = saved.proven
 	}
 	tail := Tail{Proven: from.Position}
@@ -78,12 +81,7 @@ func (l *Log) Resume(tail Tail) (erased int64, err error) {
 			return 0, err
 		}
 	}
-	saved, _ := l.readTerm()
-	l.term, l.index = max(saved.term, tail.End.Term)+1, tail.End.Index
-	if err := l.writeTerm(termRecord{id: l.id, term: l.term, proven: tail.End}); err != nil {
-		return 0, err
-	}
-	if erased, err = l.erase(files[last:], end); err != nil {
+	if erased, err = l.beginTerm(tail.End, func() (int64, error) { return l.erase(files[last:], end) }); err != nil {
 		return 0, err
 	}
 	// The last process may have died between a rename and its sync.
@@ -93,6 +91,33 @@ func (l *Log) Resume(tail Tail) (erased int64, err error) {
 	l.files.Store(new(slices.Clone(files[:last+1])))
 	l.resumed = end
 	return erased, l.startWriting(files[last], end)
+}
+
+// beginTerm saves the proof of the log's end, and only then erases what follows.
+func (l *Log) beginTerm(end Mark, erase func() (int64, error)) (erased int64, err error) {
+	r, copies := l.readTerm()
+	r.id, r.proven, r.term = l.id, end, max(r.term, end.Term)
+	switch {
+	case !l.opts.Replica:
+		r.term, r.vote = r.term+1, 0
+		l.term = r.term
+	case copies == 0 && end.Index > 0:
+		return 0, errors.New("the term file is lost, so this node could vote twice: empty its data directory, and it joins again")
+	default:
+		l.term = end.Term
+	}
+	l.index = end.Index
+	if err := l.writeTerm(r); err != nil {
+		return 0, err
+	}
+	if erased, err = erase(); err != nil || !r.cut {
+		return erased, err
+	}
+	r.cut = false
+	if err := l.opts.Disk.Sync(l.opts.Dir); err != nil {
+		return 0, err
+	}
+	return erased, l.writeTerm(r)
 }
 
 // erase removes all from position end on: it zeroes the rest of the first file,

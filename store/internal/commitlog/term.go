@@ -11,15 +11,15 @@ import (
 const (
 	termFileName = "term"
 	termSlotSize = 4096
-	termUsed     = 60
+	termUsed     = 61
 )
 
 // termRecord is kept twice in the file "term", a page apart, and changed in
 // place one copy at a time: that needs no free space, and a crash spoils at
 // most one copy.
 //
-//	0          16     24     32                               56    60
-//	| store id | term | vote | proven: position, term, index | CRC |
+//	0          16     24     32                               56    57    61
+//	| store id | term | vote | proven: position, term, index | cut | CRC |
 type termRecord struct {
 	id   StoreID
 	term uint64
@@ -28,12 +28,17 @@ type termRecord struct {
 	// proven is where the last start found the log to end, and flushed it. The
 	// torn tail that it erased may have held the only other proof.
 	proven Mark
+	cut    bool // the log ends at proven, whatever follows
 }
 
 func (r termRecord) encode() []byte {
 	b := binary.LittleEndian.AppendUint64(r.id[:], r.term)
 	for _, n := range []uint64{r.vote, uint64(r.proven.Position), r.proven.Term, r.proven.Index} {
 		b = binary.LittleEndian.AppendUint64(b, n)
+	}
+	b = append(b, 0)
+	if r.cut {
+		b[56] = 1
 	}
 	b = binary.LittleEndian.AppendUint32(b, crc32.Checksum(b, castagnoli))
 	return append(b, make([]byte, termSlotSize-termUsed)...)
@@ -43,11 +48,11 @@ func (r termRecord) encode() []byte {
 func decodeTerm(data []byte) (newest termRecord, copies int) {
 	for at := 0; at <= termSlotSize && at+termUsed <= len(data); at += termSlotSize {
 		b := data[at:]
-		if binary.LittleEndian.Uint32(b[56:]) != crc32.Checksum(b[:56], castagnoli) {
+		if binary.LittleEndian.Uint32(b[57:]) != crc32.Checksum(b[:57], castagnoli) {
 			continue
 		}
 		field := func(at int) uint64 { return binary.LittleEndian.Uint64(b[at:]) }
-		r := termRecord{StoreID(b[:16]), field(16), field(24), Mark{Position(field(32)), field(40), field(48)}}
+		r := termRecord{StoreID(b[:16]), field(16), field(24), Mark{Position(field(32)), field(40), field(48)}, b[56] == 1}
 		if copies++; copies == 1 || r.term > newest.term {
 			newest = r
 		}

@@ -1,0 +1,104 @@
+package broker
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/keelmq/keelmq/flusher"
+	"github.com/keelmq/keelmq/internal/state"
+	"github.com/keelmq/keelmq/store"
+)
+
+// Journal is how records get into the log and through to dispatch. It is all
+// that differs between one node and a cluster.
+type Journal interface {
+	// The lock is taken inside the append lock, and holds Next still.
+	sync.Locker
+	// Refusal says why this node may not append, or is nil. It needs the lock,
+	// as do the appends. A *store.NoRoomError asks to try again.
+	Refusal() error
+	Next() (term, index uint64)
+	AppendPublish(*store.Publish, *store.Batch) (store.Position, error)
+	AppendChange([]byte) (store.Position, error)
+
+	// Wait returns nil once all up to a position is durable and dispatched.
+	Wait(ctx context.Context, position int64, timeout time.Duration) error
+}
+
+// solo is the journal of one node: its own store and flusher.
+type solo struct {
+	*store.Store
+	*flusher.Flusher
+}
+
+func (solo) Lock()          {}
+func (solo) Unlock()        {}
+func (solo) Refusal() error { return nil }
+
+// Replica is the parts of a broker from which a cluster makes its Journal.
+type Replica struct {
+	Store   *store.Store
+	Flusher *flusher.Flusher
+	Flushed <-chan struct{} // has a value after each flush
+	Members func() state.Members
+}
+
+// replicatedLog is the store as the flusher drives it in a cluster, where
+// dispatch waits for a majority too and is the journal's job.
+type replicatedLog struct {
+	*store.Store
+	flushed chan struct{}
+}
+
+func (l replicatedLog) Positions() (wrote, committed, flushed int64) {
+	w, c, f := l.Store.Positions()
+	return int64(w), int64(c), int64(f)
+}
+
+func (l replicatedLog) Sealed() int64 { return int64(l.Store.Sealed()) }
+
+func (l replicatedLog) Flush() error {
+	err := l.Store.Flush()
+	select {
+	case l.flushed <- struct{}{}:
+	default:
+	}
+	return err
+}
+
+func (b *Broker) replicated() bool { return b.opts.Replicate != nil }
+
+func (b *Broker) startJournal() (err error) {
+	if !b.replicated() {
+		b.log = dispatchingLog{b.store, b.opts.Flush.Sync}
+		b.flusher = flusher.Start(b.log, b.opts.Flush)
+		b.journal = solo{b.store, b.flusher}
+		return nil
+	}
+	flushed := make(chan struct{}, 1)
+	b.log = replicatedLog{b.store, flushed}
+	b.flusher = flusher.Start(b.log, b.opts.Flush)
+	b.journal, err = b.opts.Replicate(Replica{b.store, b.flusher, flushed, func() (m state.Members) {
+		b.machine.view(func(s *state.State) { m = s.Members })
+		return m
+	}})
+	return err
+}
+
+// Lead makes a replica the one that appends, once all that earlier leaders
+// appended is dispatched. A Broker leads at most once: what it keeps for
+// appending is then never stale, since a node that stops leading opens a new one.
+func (b *Broker) Lead() {
+	b.appender.lock()
+	b.machine.view(b.appender.reset)
+	b.appender.unlock()
+	b.leading.Store(true)
+	b.startLeaderServices()
+}
+
+// Found makes this node's log the beginning of a cluster's.
+func (b *Broker) Found(ctx context.Context, members state.Members) error {
+	_, err := change(ctx, b, &members)
+	return err
+}

@@ -1,0 +1,129 @@
+package cluster
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/keelmq/keelmq/internal/broker"
+	"github.com/keelmq/keelmq/internal/state"
+	"github.com/keelmq/keelmq/store"
+)
+
+// identity is what makes a data directory a member.
+type identity struct {
+	Cluster string `json:"cluster"`
+	NodeID  uint64 `json:"node_id"`
+	Since   uint64 `json:"since"` // the index of the record that took it in
+}
+
+// join gives the node its identity, from its directory or from its peers.
+//
+// An empty directory may be a first start or a lost disk, and only the peers
+// can tell which. If any has a cluster, the node asks to be taken in, and starts
+// as a learner. If all answer and none has, one founds it: the one that has
+// data, or else the one with the lowest id. The others then join like any node.
+func (n *Node) join(ctx context.Context) error {
+	dir := n.opts.Broker.Store.Dir
+	saved, hasLog, err := store.ReadIdentity(dir)
+	if err != nil {
+		return err
+	}
+	if saved != nil {
+		if err := json.Unmarshal(saved, &n.identity); err != nil || n.identity.NodeID != n.opts.NodeID {
+			return fmt.Errorf("%s is not the data directory of node %d: its identity is %.200s", dir, n.opts.NodeID, saved)
+		}
+		return nil
+	}
+	n.hasData.Store(hasLog)
+	n.introduced.Store(true)
+	for {
+		waiting, err := n.tryToJoin(ctx)
+		if err != nil {
+			return err
+		}
+		if waiting == nil {
+			saved, _ = json.Marshal(n.identity) // strings and integers always encode
+			return store.WriteIdentity(dir, saved)
+		}
+		n.rarely.Info().Str("because", waiting.Error()).Msg("waiting to join the cluster")
+		select {
+		case <-time.After(2 * tick):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+// tryToJoin sets the identity, or says what it waits for.
+func (n *Node) tryToJoin(ctx context.Context) (waiting, err error) {
+	ids := slices.Sorted(maps.Keys(n.opts.Peers))
+	peers := n.askAll(ctx, ids)
+	var withData []uint64
+	for _, p := range peers {
+		switch {
+		case p.Cluster != "" && n.hasData.Load():
+			return nil, fmt.Errorf("node %d has a cluster already, and %s holds other data: start with an empty directory", p.ID, n.opts.Broker.Store.Dir)
+		case p.Cluster != "" && p.LeaderID != 0:
+			path := "/peer/join?id=" + strconv.FormatUint(n.opts.NodeID, 10)
+			return n.ask(ctx, http.MethodPost, p.LeaderAddr, path, changeTimeout+time.Second, &n.identity), nil
+		case p.Cluster != "":
+			waiting = errors.New("the cluster has no leader")
+		case p.Error != "":
+			waiting = fmt.Errorf("a first start needs every node, and node %d does not answer: %s", p.ID, p.Error)
+		case p.HasData:
+			withData = append(withData, p.ID)
+		}
+	}
+	if len(withData) > 1 {
+		return nil, fmt.Errorf("the nodes %v each hold data of their own, and only one may: empty the others' directories", withData)
+	}
+	if founder := append(withData, ids...)[0]; waiting == nil && founder != n.opts.NodeID {
+		waiting = fmt.Errorf("node %d is to found it", founder)
+	}
+	if waiting != nil {
+		return waiting, nil
+	}
+	n.identity = identity{Cluster: rand.Text(), NodeID: n.opts.NodeID}
+	return nil, n.found(ctx, ids)
+}
+
+// found opens the store alone one last time, and makes this node the only voter.
+func (n *Node) found(ctx context.Context, ids []uint64) error {
+	var members state.Members
+	for _, id := range ids {
+		self := id == n.opts.NodeID
+		members.Nodes = append(members.Nodes, state.Member{ID: id, Addr: n.opts.Peers[id], Voter: self, Promote: !self})
+	}
+	if len(ids) > 1 {
+		members.LeastVoters = len(ids)/2 + 1
+	}
+	b, err := broker.Open(ctx, n.opts.Broker)
+	if err != nil {
+		return err
+	}
+	n.log.Info().Msg("founding the cluster")
+	return errors.Join(b.Found(ctx, members), b.Close())
+}
+
+// serveJoin takes in an empty node.
+func (n *Node) serveJoin(w http.ResponseWriter, r *http.Request) {
+	id, err := strconv.ParseUint(r.URL.Query().Get("id"), 10, 64)
+	var since uint64
+	if err == nil {
+		since, err = n.readmit(r.Context(), id)
+	}
+	if err != nil {
+		http.Error(w, err.Error(), http.StatusServiceUnavailable)
+		return
+	}
+	n.log.Info().Uint64("peer", id).Msg("took in a node that has no data")
+	_ = json.NewEncoder(w).Encode(identity{n.identity.Cluster, id, since}) // it asks again
+}

@@ -1,0 +1,160 @@
+package cluster
+
+import (
+	"context"
+	"encoding/binary"
+	"time"
+
+	"go.etcd.io/raft/v3"
+	pb "go.etcd.io/raft/v3/raftpb"
+
+	"github.com/keelmq/keelmq/flusher"
+	"github.com/keelmq/keelmq/internal/problem"
+	"github.com/keelmq/keelmq/store"
+)
+
+// The replica is its broker's Journal. A leader appends to its store first and
+// proposes afterwards, so a lack of room is a clean refusal, as on one node, and
+// all appends since Raft's last turn travel in one message.
+
+func (r *replica) Lock()   { r.mu.Lock() }
+func (r *replica) Unlock() { r.mu.Unlock() }
+
+func (r *replica) Refusal() error {
+	if r.failure != nil || !r.serving.Load() {
+		return noLeader("this node does not lead")
+	}
+	status := r.raft.BasicStatus()
+	if status.RaftState != raft.StateLeader || status.GetTerm() != r.leaderTerm || status.LeadTransferee != raft.None {
+		return noLeader("the lead is changing hands")
+	}
+	if len(r.backlog) > 0 { // a record of Raft's own comes first
+		ready := make(chan struct{})
+		time.AfterFunc(time.Millisecond, func() { close(ready) })
+		return &store.NoRoomError{Ready: ready}
+	}
+	return nil
+}
+
+func noLeader(cause string) *problem.Error {
+	return problem.New(problem.NoLeader, "%s; try again shortly", cause)
+}
+
+func (r *replica) Next() (term, index uint64) {
+	_, index = r.Store.Next()
+	return r.leaderTerm, index
+}
+
+func (r *replica) AppendPublish(p *store.Publish, b *store.Batch) (store.Position, error) {
+	return r.appendOwn(p.AppendPayload(append(make([]byte, 0, 64+len(p.IdempotencyKey)+b.Size()), publishData), b))
+}
+
+func (r *replica) AppendChange(change []byte) (store.Position, error) {
+	return r.appendOwn(append([]byte{changeData}, change...))
+}
+
+func (r *replica) appendOwn(data []byte) (store.Position, error) {
+	term, index := r.Next()
+	end, err := r.Store.AppendEntry(store.Entry{Term: term, Index: index, Publish: data[0] == publishData, Payload: data[1:]})
+	if err == nil {
+		r.proposed = append(r.proposed, &pb.Entry{Data: data})
+		r.wake.raise()
+	}
+	return end, err
+}
+
+// Wait needs no check of the term. Only replicated records are dispatched, and
+// within one replica a position is never given to another record.
+func (r *replica) Wait(ctx context.Context, position int64, timeout time.Duration) error {
+	end := store.Position(position)
+	if _, _, flushed := r.Store.Positions(); flushed < end && !r.serving.Load() {
+		r.Flusher.Request()
+	}
+	timer := time.NewTimer(timeout)
+	defer timer.Stop()
+	for {
+		advanced := r.dispatched.next()
+		if r.Store.Dispatched() >= end {
+			return nil
+		}
+		var err error
+		select {
+		case <-advanced:
+			continue
+		case <-ctx.Done():
+			err = ctx.Err()
+		case <-timer.C:
+			err = problem.New(problem.ReplicationTimeout, "the write is in this node's log, but no majority confirmed it in time; retry a publish only with an Idempotency-Key")
+			if _, _, flushed := r.Store.Positions(); flushed < end {
+				r.Flusher.Request()
+				err = flusher.ErrTimeout
+			}
+		case <-r.ended:
+			if err = r.Store.Failure(); err == nil {
+				err = noLeader("the lead changed hands before a majority confirmed the write, which the next leader may still store")
+			}
+		}
+		if r.Store.Dispatched() >= end {
+			return nil
+		}
+		return err
+	}
+}
+
+// reads are the requests that wait to hear that this node still leads. All that
+// came since the last question share the next.
+type reads struct {
+	waiting chan struct{}
+	asked   map[uint64]chan struct{}
+	lastID  uint64
+}
+
+// confirm reports whether a majority still follows this node. It has dispatched
+// all that it or any earlier leader acknowledged, so a read then misses nothing.
+func (r *replica) confirm(ctx context.Context) bool {
+	r.mu.Lock()
+	if r.reads.waiting == nil {
+		r.reads.waiting = make(chan struct{})
+	}
+	confirmed := r.reads.waiting
+	r.mu.Unlock()
+	r.wake.raise()
+	changed := r.node.changed.next()
+	if !r.serving.Load() {
+		return false
+	}
+	select {
+	case <-confirmed:
+		return r.serving.Load()
+	case <-ctx.Done():
+	case <-changed:
+	case <-r.ended:
+	}
+	return false
+}
+
+func (r *replica) askReads() {
+	rs := &r.reads
+	if rs.waiting == nil {
+		return
+	}
+	// A follower would pass the question on, and its leader's yes says nothing of this node.
+	if status := r.raft.BasicStatus(); status.RaftState == raft.StateLeader && status.GetTerm() == r.leaderTerm {
+		if rs.lastID++; rs.asked == nil {
+			rs.asked = map[uint64]chan struct{}{}
+		}
+		rs.asked[rs.lastID] = rs.waiting
+		r.raft.ReadIndex(binary.LittleEndian.AppendUint64(nil, rs.lastID))
+	}
+	rs.waiting = nil
+}
+
+func (r *replica) answerReads(states []raft.ReadState) {
+	for _, s := range states {
+		id := binary.LittleEndian.Uint64(s.RequestCtx)
+		if confirmed := r.reads.asked[id]; confirmed != nil {
+			close(confirmed)
+			delete(r.reads.asked, id)
+		}
+	}
+}

@@ -1,0 +1,250 @@
+package cluster
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"crypto/tls"
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"sync"
+	"time"
+
+	pb "go.etcd.io/raft/v3/raftpb"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/keelmq/keelmq/internal/state"
+)
+
+const (
+	// raftProtocol is the ALPN name of a link. Its version rises if old and new nodes cannot mix.
+	raftProtocol = "keelmq-raft/1"
+
+	maxMessageSize = 1 << 30 // a snapshot, or the largest record
+	linkQueue      = 1024
+
+	// The receiving end of a link sends a byte this often. TCP alone would take
+	// minutes to notice a cut, and as long to try again after it.
+	pulseInterval = 250 * time.Millisecond
+	linkTimeout   = 2 * ElectionTimeout
+)
+
+// links carry Raft's messages: one connection to each peer and one from it,
+// each a greeting and then messages, all with their size in front. Raft repeats
+// what matters, so a message that cannot go at once is dropped.
+type links struct {
+	node *Node
+	ctx  context.Context
+	wg   sync.WaitGroup
+
+	mu      sync.Mutex
+	members state.Members
+	learnt  map[uint64]string // addresses from greetings
+	heard   map[uint64]time.Time
+	queues  map[uint64]chan *pb.Message
+}
+
+type greeting struct {
+	Cluster string `json:"cluster"`
+	From    uint64 `json:"from"`
+	To      uint64 `json:"to"`
+	Addr    string `json:"addr"`
+}
+
+func (ls *links) setMembers(members state.Members) {
+	ls.mu.Lock()
+	defer ls.mu.Unlock()
+	ls.members = members
+}
+
+// addr returns where a node is. This node's own settings have the last word.
+func (ls *links) addr(id uint64) string {
+	ls.mu.Lock()
+	defer ls.mu.Unlock()
+	var member string
+	if i := ls.members.Find(id); i >= 0 {
+		member = ls.members.Nodes[i].Addr
+	}
+	return cmp.Or(ls.node.opts.Peers[id], member, ls.learnt[id])
+}
+
+func (ls *links) heardFrom(id uint64) bool {
+	ls.mu.Lock()
+	defer ls.mu.Unlock()
+	return time.Since(ls.heard[id]) < ElectionTimeout/2
+}
+
+// send reports whether the message is on its way.
+func (ls *links) send(m *pb.Message) bool {
+	ls.mu.Lock()
+	queue := ls.queues[m.GetTo()]
+	if queue == nil {
+		queue = make(chan *pb.Message, linkQueue)
+		ls.queues[m.GetTo()] = queue
+		ls.wg.Go(func() { ls.sendForever(m.GetTo(), queue) })
+	}
+	ls.mu.Unlock()
+	select {
+	case queue <- m:
+		return true
+	default:
+		return false
+	}
+}
+
+func (ls *links) sendForever(to uint64, queue chan *pb.Message) {
+	for failing := false; ; {
+		var first *pb.Message
+		select {
+		case first = <-queue:
+		case <-ls.ctx.Done():
+			return
+		}
+		began := time.Now()
+		err := ls.connect(to, first, queue)
+		if failing = failing && time.Since(began) < 2*linkTimeout; !failing && ls.ctx.Err() == nil {
+			ls.node.log.Warn().Err(err).Uint64("peer", to).Msg("a peer is out of reach")
+		}
+		failing = true
+		time.Sleep(tick)
+		for len(queue) > 0 {
+			<-queue
+		}
+		if r := ls.node.replica.Load(); r != nil {
+			r.with(func() { r.raft.ReportUnreachable(to) })
+		}
+	}
+}
+
+// connect sends messages until the connection fails.
+func (ls *links) connect(to uint64, m *pb.Message, queue chan *pb.Message) error {
+	n := ls.node
+	config := n.tls.Clone()
+	config.NextProtos = []string{raftProtocol}
+	dialer := tls.Dialer{NetDialer: &net.Dialer{Timeout: ElectionTimeout}, Config: config}
+	conn, err := dialer.DialContext(ls.ctx, "tcp", ls.addr(to))
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithCancelCause(ls.ctx)
+	defer cancel(nil)
+	context.AfterFunc(ctx, func() { _ = conn.(*tls.Conn).NetConn().Close() })
+	go func() { cancel(awaitPulses(conn)) }()
+
+	w := bufio.NewWriterSize(conn, 64<<10)
+	data, err := json.Marshal(greeting{n.identity.Cluster, n.opts.NodeID, to, n.opts.Peers[n.opts.NodeID]})
+	for err = cmp.Or(err, writeSized(w, data)); err == nil; {
+		if cap(data) > 4<<20 {
+			data = nil
+		}
+		if data, err = (proto.MarshalOptions{}).MarshalAppend(data[:0], m); err == nil {
+			err = writeSized(w, data)
+		}
+		if err == nil && len(queue) == 0 {
+			err = w.Flush()
+		}
+		if err == nil {
+			select {
+			case m = <-queue:
+			case <-ctx.Done():
+				err = ctx.Err()
+			}
+		}
+	}
+	return cmp.Or(context.Cause(ctx), err)
+}
+
+func awaitPulses(conn net.Conn) (err error) {
+	for pulse := make([]byte, 64); err == nil; {
+		if err = conn.SetReadDeadline(time.Now().Add(linkTimeout)); err == nil {
+			_, err = conn.Read(pulse)
+		}
+	}
+	return err
+}
+
+func writeSized(w *bufio.Writer, data []byte) error {
+	_, _ = w.Write(binary.LittleEndian.AppendUint32(w.AvailableBuffer(), uint32(len(data)))) // the next write has its error
+	_, err := w.Write(data)
+	return err
+}
+
+// readSized returns the next piece, in buf if that is large enough.
+func readSized(r io.Reader, buf []byte) ([]byte, error) {
+	var prefix [4]byte
+	if _, err := io.ReadFull(r, prefix[:]); err != nil {
+		return nil, err
+	}
+	size := int(binary.LittleEndian.Uint32(prefix[:]))
+	if size > maxMessageSize {
+		return nil, fmt.Errorf("a peer's message has %d bytes", size)
+	}
+	if size > cap(buf) {
+		buf = make([]byte, size)
+	}
+	_, err := io.ReadFull(r, buf[:size])
+	return buf[:size], err
+}
+
+// receive serves a link from a peer.
+func (ls *links) receive(conn *tls.Conn) {
+	ctx, cancel := context.WithCancel(ls.ctx)
+	defer cancel()
+	context.AfterFunc(ctx, func() { _ = conn.NetConn().Close() })
+	r := bufio.NewReaderSize(conn, 64<<10)
+	from, err := ls.greet(r)
+	if err != nil || conn.SetDeadline(time.Time{}) != nil {
+		return
+	}
+	go func() {
+		defer cancel()
+		for ctx.Err() == nil && conn.SetWriteDeadline(time.Now().Add(linkTimeout)) == nil {
+			if _, err := conn.Write([]byte{0}); err != nil {
+				return
+			}
+			time.Sleep(pulseInterval)
+		}
+	}()
+	for buf := make([]byte, 2<<20); ; {
+		data, err := readSized(r, buf)
+		m := &pb.Message{}
+		if err != nil || proto.Unmarshal(data, m) != nil || m.GetFrom() != from {
+			return
+		}
+		ls.mu.Lock()
+		ls.heard[from] = time.Now()
+		ls.mu.Unlock()
+		if r := ls.node.replica.Load(); r != nil {
+			r.step(m)
+		}
+	}
+}
+
+func (ls *links) greet(r io.Reader) (from uint64, err error) {
+	var g greeting
+	data, err := readSized(r, nil)
+	if err = cmp.Or(err, json.Unmarshal(data, &g)); err != nil {
+		return 0, err
+	}
+	n := ls.node
+	switch {
+	case !n.joined.Load():
+		return 0, errors.New("this node has not joined yet")
+	case g.Cluster != n.identity.Cluster:
+		err = fmt.Errorf("node %d at %.80q belongs to another cluster", g.From, g.Addr)
+	case g.To != n.opts.NodeID:
+		err = fmt.Errorf("node %d takes this address for node %d's", g.From, g.To)
+	}
+	if err != nil {
+		n.rarely.Warn().Err(err).Msg("refused a peer")
+		return 0, err
+	}
+	ls.mu.Lock()
+	defer ls.mu.Unlock()
+	ls.learnt[g.From] = g.Addr
+	return g.From, nil
+}

@@ -1,0 +1,280 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"net"
+	"slices"
+	"time"
+
+	"go.etcd.io/raft/v3"
+	pb "go.etcd.io/raft/v3/raftpb"
+	"go.etcd.io/raft/v3/tracker"
+
+	"github.com/keelmq/keelmq/internal/problem"
+	"github.com/keelmq/keelmq/internal/state"
+)
+
+// MaxNodes is how many nodes a cluster may have, learners included.
+const MaxNodes = 9
+
+const changeTimeout = 5 * time.Second
+
+func confState(members state.Members) *pb.ConfState {
+	cs := &pb.ConfState{}
+	for _, m := range members.Nodes {
+		if m.Voter {
+			cs.Voters = append(cs.Voters, m.ID)
+		} else {
+			cs.Learners = append(cs.Learners, m.ID)
+		}
+	}
+	return cs
+}
+
+// setMembers brings Raft's configuration to the dispatched members, a node at a
+// time. New voters go first, since Raft must never be left without one.
+func (r *replica) setMembers(members state.Members) {
+	old := r.members
+	if r.members = members; slices.Equal(old.Nodes, members.Nodes) {
+		return
+	}
+	apply := func(kind pb.ConfChangeType, id uint64) {
+		r.log.members = r.raft.ApplyConfChange(&pb.ConfChange{Type: kind.Enum(), NodeId: &id})
+	}
+	for _, m := range members.Nodes {
+		if m.Voter {
+			apply(pb.ConfChangeAddNode, m.ID)
+		}
+	}
+	for _, m := range old.Nodes {
+		// Removing one that has started again makes a leader forget how far it had come.
+		if i := members.Find(m.ID); i < 0 || !members.Nodes[i].Voter && members.Nodes[i].Since != m.Since {
+			apply(pb.ConfChangeRemoveNode, m.ID)
+		}
+	}
+	for _, m := range members.Nodes {
+		if !m.Voter {
+			apply(pb.ConfChangeAddLearnerNode, m.ID)
+		}
+	}
+	r.node.links.setMembers(members)
+	r.node.changed.flash()
+}
+
+// mayChangeMembers reports whether this node leads, with no change on its way.
+func (r *replica) mayChangeMembers() bool {
+	status := r.raft.BasicStatus()
+	return status.RaftState == raft.StateLeader && status.GetTerm() == r.leaderTerm && status.LeadTransferee == raft.None &&
+		status.Applied >= max(r.leaderFrom, r.lastChange) && len(r.backlog) == 0
+}
+
+// proposeMembers returns the index of the change. It is in the log or the
+// backlog before the lock is released, so no record of the broker's takes that index.
+func (r *replica) proposeMembers(members state.Members) (index uint64, err error) {
+	if members.Voters() >= members.LeastVoters {
+		members.LeastVoters = 0
+	}
+	slices.SortFunc(members.Nodes, func(a, b state.Member) int { return cmp.Compare(a.ID, b.ID) })
+	_, r.lastChange = r.Store.Next()
+	if err := r.raft.ProposeConfChange(confChange(state.EncodeChange(&members, 0))); err != nil {
+		return 0, noLeader("the lead is changing hands")
+	}
+	r.takeReady()
+	r.wake.raise()
+	return r.lastChange, nil
+}
+
+// caughtUp reports whether a node has been heard from and has all that is replicated, or nearly.
+func (r *replica) caughtUp(m state.Member) (yes bool) {
+	const near = 1000
+	r.raft.WithProgress(func(id uint64, _ raft.ProgressType, p tracker.Progress) {
+		yes = yes || id == m.ID && p.State == tracker.StateReplicate && p.Match >= m.Since && p.Match+near >= r.applied
+	})
+	return yes && (m.ID == r.node.opts.NodeID || r.node.links.heardFrom(m.ID))
+}
+
+// tendMembers promotes a learner that is due, and gives up the lead over a stalled disk.
+func (r *replica) tendMembers() {
+	if !r.mayChangeMembers() {
+		return
+	}
+	if r.Flusher.Stalled() > r.node.opts.Broker.SyncFlushTimeout {
+		r.handOver(0)
+		return
+	}
+	for i, m := range r.members.Nodes {
+		if m.Promote && r.caughtUp(m) {
+			members := state.Members{Nodes: slices.Clone(r.members.Nodes), LeastVoters: r.members.LeastVoters}
+			members.Nodes[i].Voter, members.Nodes[i].Promote = true, false
+			_, _ = r.proposeMembers(members) // the next tick tries again
+			return
+		}
+	}
+}
+
+// handOver starts giving the lead to a voter that has caught up: that one, or with 0 any.
+func (r *replica) handOver(to uint64) bool {
+	for _, m := range r.members.Nodes {
+		if m.Voter && m.ID != r.node.opts.NodeID && (to == 0 || to == m.ID) && r.caughtUp(m) {
+			r.raft.TransferLeader(m.ID)
+			r.wake.raise()
+			return true
+		}
+	}
+	return false
+}
+
+// changeMembers has edit change a copy of the members, and returns once that is dispatched.
+func (n *Node) changeMembers(ctx context.Context, edit func(*replica, *state.Members) error) (index uint64, err error) {
+	r := n.replica.Load()
+	if r == nil {
+		return 0, noLeader("this node does not lead")
+	}
+	ctx, cancel := context.WithTimeout(ctx, changeTimeout)
+	defer cancel()
+	for done := false; ; {
+		r.with(func() {
+			if done = index != 0 && r.applied >= index && r.deposed.IsZero(); index == 0 && r.mayChangeMembers() {
+				members := state.Members{Nodes: slices.Clone(r.members.Nodes), LeastVoters: r.members.LeastVoters}
+				if err = edit(r, &members); err == nil {
+					index, err = r.proposeMembers(members)
+				}
+			}
+		})
+		if done || err != nil {
+			return index, err
+		}
+		failure := noLeader("this node does not lead, or another change of members is under way")
+		if index != 0 {
+			failure = problem.New(problem.ReplicationTimeout, "no majority confirmed the change in time; GET /v1/cluster tells if it was made")
+			failure.Outcome = problem.Unknown
+		}
+		select {
+		case <-time.After(tick / 5):
+		case <-ctx.Done():
+			return 0, failure
+		case <-r.ended:
+			return 0, failure
+		}
+	}
+}
+
+func noSuchNode(id uint64) error {
+	return problem.New(problem.NotFound, "the cluster has no node %d; GET /v1/cluster lists them", id)
+}
+
+// Add takes in a node as a learner, or changes its address.
+func (n *Node) Add(ctx context.Context, id uint64, addr string) error {
+	if host, port, err := net.SplitHostPort(addr); err != nil || host == "" || port == "" || len(addr) > 255 {
+		return problem.Invalid("addr is %.80q, and must be the host:port of the node's peer traffic", addr)
+	}
+	if id == 0 || id >= 1<<53 {
+		return problem.Invalid("a node's id is a whole number from 1")
+	}
+	_, err := n.changeMembers(ctx, func(_ *replica, members *state.Members) error {
+		i := members.Find(id)
+		switch {
+		case slices.ContainsFunc(members.Nodes, func(m state.Member) bool { return m.Addr == addr && m.ID != id }):
+			return problem.New(problem.Conflict, "another node has the address %s", addr)
+		case i >= 0:
+			members.Nodes[i].Addr = addr
+		case len(members.Nodes) >= MaxNodes:
+			return problem.New(problem.Conflict, "the cluster has reached its limit of %d nodes", MaxNodes)
+		default:
+			members.Nodes = append(members.Nodes, state.Member{ID: id, Addr: addr})
+		}
+		return nil
+	})
+	return err
+}
+
+// Promote makes a learner that has caught up a voter.
+func (n *Node) Promote(ctx context.Context, id uint64) error {
+	_, err := n.changeMembers(ctx, func(r *replica, members *state.Members) error {
+		i := members.Find(id)
+		if i < 0 {
+			return noSuchNode(id)
+		}
+		if m := members.Nodes[i]; !m.Voter && !r.caughtUp(m) {
+			return problem.New(problem.Conflict, "node %d has not caught up, and as a voter it would hold up writes: start it and try again", id)
+		}
+		members.Nodes[i].Voter, members.Nodes[i].Promote = true, false
+		return nil
+	})
+	return err
+}
+
+// Remove takes a node out, unless that would leave no live majority.
+func (n *Node) Remove(ctx context.Context, id uint64) error {
+	_, err := n.changeMembers(ctx, func(r *replica, members *state.Members) error {
+		i := members.Find(id)
+		switch {
+		case i < 0:
+			return noSuchNode(id)
+		case id == n.opts.NodeID:
+			return problem.New(problem.Conflict, "node %d leads: hand the lead over first", id)
+		}
+		members.Nodes = slices.Delete(members.Nodes, i, i+1)
+		members.LeastVoters = min(members.LeastVoters, len(members.Nodes)/2+1)
+		return r.checkMajority(*members)
+	})
+	return err
+}
+
+func (r *replica) checkMajority(members state.Members) error {
+	live := 0
+	for _, m := range members.Nodes {
+		if m.Voter && (m.ID == r.node.opts.NodeID || r.node.links.heardFrom(m.ID)) {
+			live++
+		}
+	}
+	if 2*live <= members.Voters() {
+		return problem.New(problem.Conflict, "that would leave %d voters, of which only %d answer: bring the others back first", members.Voters(), live)
+	}
+	return nil
+}
+
+// readmit takes in a member that has an empty log, as a learner that becomes a
+// voter again if it was one. It returns the index of that record.
+func (n *Node) readmit(ctx context.Context, id uint64) (uint64, error) {
+	return n.changeMembers(ctx, func(r *replica, members *state.Members) error {
+		i := members.Find(id)
+		if i < 0 || id == n.opts.NodeID {
+			return problem.New(problem.NotFound, "the cluster has no place for node %d: add it with `keelmq cluster add`", id)
+		}
+		m := &members.Nodes[i]
+		m.Voter, m.Promote, m.Since = false, m.Voter || m.Promote, 0
+		return r.checkMajority(*members)
+	})
+}
+
+// HandOver gives the lead to a node, or with 0 to any, and waits for that.
+func (n *Node) HandOver(ctx context.Context, to uint64) error {
+	r := n.replica.Load()
+	if r == nil || n.leader.Load() != n.opts.NodeID {
+		return noLeader("this node does not lead")
+	}
+	started := to == n.opts.NodeID
+	if started {
+		return nil
+	}
+	if r.with(func() { started = r.handOver(to) }); !started {
+		return problem.New(problem.Conflict, "there is no such voter that answers and has caught up")
+	}
+	ctx, cancel := context.WithTimeout(ctx, 2*ElectionTimeout)
+	defer cancel()
+	for {
+		changed := n.changed.next()
+		if leader := n.leader.Load(); leader != 0 && leader != n.opts.NodeID {
+			return nil
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			failure := noLeader("no other node took the lead in time")
+			failure.Outcome = problem.Unknown
+			return failure
+		}
+	}
+}

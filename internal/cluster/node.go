@@ -1,0 +1,202 @@
+// Package cluster replicates a broker's commit log with etcd's Raft.
+//
+// The commit log is the Raft log, so each node writes a message once. Only the
+// leader serves: the other nodes forward to it. replica.go drives Raft,
+// journal.go is the broker's way in, route.go the clients', and join.go a new node's.
+package cluster
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	stdlog "log"
+	"net"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/rs/zerolog"
+	pb "go.etcd.io/raft/v3/raftpb"
+
+	"github.com/keelmq/keelmq/internal/broker"
+)
+
+// Options configure a Node.
+type Options struct {
+	NodeID   uint64
+	Peers    map[uint64]string // each node's address for peer traffic, this one's too
+	PeerAddr string            // to listen on, if that is not this node's address in Peers
+	Secret   string
+	Broker   broker.Options
+}
+
+// Node is this process's part in a cluster.
+type Node struct {
+	opts        Options
+	log, rarely zerolog.Logger
+	quietLog    *stdlog.Logger
+	tls         *tls.Config
+	api         API
+	links       links
+
+	askTransport, forwardTransport *http.Transport
+	buffers                        buffers
+
+	introduced, hasData atomic.Bool // what peers are told before it has joined
+	joined              atomic.Bool // identity is set
+	identity            identity
+
+	replica atomic.Pointer[replica] // nil between two
+	failure atomic.Pointer[error]   // why it has stopped for good
+	leader  atomic.Uint64
+	changed beacon // the leader, the members or the replica
+
+	reignMu  sync.Mutex
+	reign    context.Context // ends a little after the present leader is no longer that
+	endReign context.CancelFunc
+}
+
+// New returns a node that has not started.
+func New(opts Options, api API) (*Node, error) {
+	config, err := peerTLS(opts.Secret)
+	if err != nil {
+		return nil, err
+	}
+	log := opts.Broker.Log
+	n := &Node{
+		opts: opts, log: log, tls: config, api: api, quietLog: stdlog.New(io.Discard, "", 0),
+		rarely:       log.Sample(&zerolog.BurstSampler{Burst: 1, Period: 5 * time.Second}),
+		askTransport: newTransport(config), forwardTransport: newTransport(config),
+	}
+	n.links.node, n.links.learnt, n.links.heard = n, map[uint64]string{}, map[uint64]time.Time{}
+	n.links.queues = map[uint64]chan *pb.Message{}
+	n.reign, n.endReign = context.WithCancel(context.Background())
+	return n, nil
+}
+
+// Run takes part in the cluster until ctx ends, and then hands over the lead.
+// It serves its peers with server, whose handler it sets. It calls opened with
+// each broker that it opens, and what that returns before it closes the broker.
+func (n *Node) Run(ctx context.Context, server *http.Server, opened func(*broker.Broker) (closing func())) error {
+	addr := n.opts.PeerAddr
+	if addr == "" {
+		addr = n.opts.Peers[n.opts.NodeID]
+	}
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", addr)
+	if err != nil {
+		return fmt.Errorf("cannot listen for peers: %w", err)
+	}
+	alive, stop := context.WithCancel(context.WithoutCancel(ctx))
+	defer n.links.wg.Wait()
+	defer stop()
+	n.links.ctx = alive
+	n.servePeers(server, listener)
+	defer func() {
+		replied, cancel := context.WithTimeout(context.WithoutCancel(ctx), ElectionTimeout)
+		defer cancel()
+		stop()
+		_, _ = server.Shutdown(replied), server.Close() // the last replies go out, or are cut off
+	}()
+
+	if err := n.join(ctx); err != nil {
+		return err
+	}
+	n.joined.Store(true)
+	defer context.AfterFunc(ctx, func() {
+		if n.leader.Load() == n.opts.NodeID && n.HandOver(alive, 0) == nil {
+			n.awaitRetirement()
+		}
+		stop()
+	})()
+	for err = errReopen; errors.Is(err, errReopen); {
+		if err = n.runReplica(ctx, alive, opened); ctx.Err() != nil && errors.Is(err, errReopen) {
+			return nil
+		}
+	}
+	return err
+}
+
+func (n *Node) awaitRetirement() {
+	if r := n.replica.Load(); r != nil {
+		select {
+		case <-r.ended:
+		case <-time.After(2 * retireTimeout):
+		}
+	}
+}
+
+func (n *Node) servePeers(server *http.Server, listener net.Listener) {
+	config := n.tls.Clone()
+	config.NextProtos = []string{raftProtocol, "http/1.1"}
+	server.Handler, server.ErrorLog = http.HandlerFunc(n.serveForwarded), n.quietLog
+	server.TLSNextProto = map[string]func(*http.Server, *tls.Conn, http.Handler){
+		raftProtocol: func(_ *http.Server, conn *tls.Conn, _ http.Handler) { n.links.receive(conn) },
+	}
+	go func() { _ = server.Serve(tls.NewListener(listener, config)) }() // until it is closed
+}
+
+// runReplica opens the store, and runs Raft on it for as long as it can.
+func (n *Node) runReplica(opening, alive context.Context, opened func(*broker.Broker) func()) error {
+	var r *replica
+	opts := n.opts.Broker
+	opts.Replicate = func(parts broker.Replica) (_ broker.Journal, err error) {
+		r, err = newReplica(n, parts)
+		return r, err
+	}
+	b, err := broker.Open(opening, opts)
+	if err != nil {
+		return err
+	}
+	r.broker = b
+	closing := opened(b)
+	n.links.setMembers(r.members)
+	n.replica.Store(r)
+	err = r.run(alive)
+	if err != nil && !errors.Is(err, errReopen) {
+		// Like a failed single node it stays up, so that its probes and pages can say why.
+		n.log.Error().Err(err).Msg("this node has left the cluster: mend its disk and restart it, or empty its data directory")
+		n.failure.Store(&err)
+		n.setLeader(0)
+		n.changed.flash()
+		<-alive.Done()
+	}
+	n.replica.Store(nil)
+	if n.leader.Load() == n.opts.NodeID {
+		n.setLeader(0)
+	}
+	b.Drain()
+	closing()
+	if closeErr := b.Close(); closeErr != nil {
+		return closeErr
+	}
+	return err
+}
+
+func (n *Node) setLeader(id uint64) {
+	if n.leader.Load() == id {
+		return
+	}
+	n.reignMu.Lock()
+	n.leader.Store(id)
+	time.AfterFunc(retireTimeout, n.endReign) // a leader that has handed over still answers what it had
+	n.reign, n.endReign = context.WithCancel(context.Background())
+	n.reignMu.Unlock()
+	n.forwardTransport.CloseIdleConnections()
+	n.log.Info().Uint64("leader_id", id).Msg("the leader has changed")
+	n.changed.flash()
+}
+
+// reignOf returns a context that ends when requests forwarded to a node should give up.
+func (n *Node) reignOf(leader uint64) context.Context {
+	n.reignMu.Lock()
+	defer n.reignMu.Unlock()
+	if n.leader.Load() != leader {
+		over, cancel := context.WithCancel(context.Background())
+		cancel()
+		return over
+	}
+	return n.reign
+}

@@ -1,0 +1,366 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"go.etcd.io/raft/v3"
+	pb "go.etcd.io/raft/v3/raftpb"
+
+	"github.com/keelmq/keelmq/internal/broker"
+	"github.com/keelmq/keelmq/internal/state"
+	"github.com/keelmq/keelmq/store"
+)
+
+const (
+	tick           = 50 * time.Millisecond
+	heartbeatTicks = 2
+	electionTicks  = 20
+
+	// ElectionTimeout is how long a follower waits for its leader, at the least.
+	ElectionTimeout = electionTicks * tick
+
+	// retireTimeout is how long a deposed leader waits to learn what became of its last writes.
+	retireTimeout = 500 * time.Millisecond
+)
+
+// replica is Raft on one open store.
+//
+// Raft runs with asynchronous storage writes, which are the store's own stages:
+// entries are appended as Raft hands them over, its acknowledgements are held
+// until the group commit has passed them, and applying is dispatch.
+//
+// A replica is never rewound. If its log must be cut or replaced, or it has led
+// and leads no more, it ends, and the node opens the store again. That costs a
+// moment at a rare event, and spares the store and the broker any notion of
+// taking back a position, an offset or a lease.
+type replica struct {
+	broker.Replica
+	node   *Node
+	broker *broker.Broker
+
+	wake, toApply signal
+	ended         chan struct{}
+	dispatched    beacon
+	serving       atomic.Bool // it leads, and the broker knows
+
+	term, appliedIndex atomic.Uint64 // for a status, which must not wait for mu
+
+	mu       sync.Mutex
+	raft     *raft.RawNode
+	log      *storage
+	members  state.Members // as Raft knows them
+	proposed []*pb.Entry   // in the store, and not yet given to Raft
+	backlog  []*pb.Message // appends for which the store had no room yet
+	unproven []heldBack    // in log order
+	applies  []*pb.Message
+	applied  uint64
+	reads    reads
+
+	leaderTerm uint64 // in which it leads or led; else 0
+	leaderFrom uint64 // the index of that term's first record
+	lastChange uint64 // the index of its last change of members
+	deposed    time.Time
+	failure    error
+}
+
+// heldBack is what may be sent once the log is flushed up to a position.
+type heldBack struct {
+	end       store.Position
+	responses []*pb.Message
+}
+
+func newReplica(n *Node, parts broker.Replica) (*replica, error) {
+	if err := parts.Store.Failure(); err != nil {
+		return nil, fmt.Errorf("%w: empty this node's data directory, and it copies all from its peers", err)
+	}
+	r := &replica{Replica: parts, node: n, wake: newSignal(), toApply: newSignal(), ended: make(chan struct{}), members: parts.Members()}
+	var err error
+	if r.applied, err = parts.Store.DispatchThrough(0); err != nil {
+		return nil, err
+	}
+	term, vote := parts.Store.Vote()
+	_, next := parts.Store.Next()
+	r.log = &storage{store: parts.Store, last: next - 1, members: confState(r.members), hard: &pb.HardState{Term: &term, Vote: &vote, Commit: new(r.applied)}}
+	r.raft, err = raft.NewRawNode(&raft.Config{
+		ID: n.opts.NodeID, ElectionTick: electionTicks, HeartbeatTick: heartbeatTicks,
+		Storage: r.log, Applied: r.applied, AsyncStorageWrites: true,
+		MaxSizePerMsg: 1 << 20, MaxCommittedSizePerReady: 16 << 20, MaxInflightMsgs: 256, MaxInflightBytes: 32 << 20,
+		CheckQuorum: true, PreVote: true, DisableProposalForwarding: true, StepDownOnRemoval: true,
+		Logger: raftLogger{n.log},
+	})
+	return r, err
+}
+
+// with calls do with Raft, after giving it what the broker has appended. Raft
+// thus cannot lose the lead between an append and its proposal.
+func (r *replica) with(do func()) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	defer func() {
+		// Raft panics when its storage fails it. That ends this replica, not the process.
+		if cause := recover(); cause != nil {
+			r.failure = cmp.Or(r.Store.Failure(), fmt.Errorf("raft: %v", cause))
+		}
+	}()
+	if r.failure != nil {
+		return
+	}
+	if len(r.proposed) > 0 {
+		err := r.raft.Step(&pb.Message{Type: pb.MsgProp.Enum(), From: new(r.node.opts.NodeID), Entries: r.proposed})
+		if r.proposed = nil; err != nil {
+			r.failure = errors.Join(errReopen, err)
+			return
+		}
+	}
+	do()
+}
+
+// joining reports whether the log is still short of the record that took this
+// node in. It may have had another log before, and have acknowledged entries
+// that it now lacks, so until then it neither votes nor stands.
+func (r *replica) joining() bool { return r.log.last < r.node.identity.Since }
+
+// step takes a peer's message.
+func (r *replica) step(m *pb.Message) {
+	r.with(func() {
+		if kind := m.GetType(); !r.joining() || kind != pb.MsgVote && kind != pb.MsgPreVote && kind != pb.MsgTimeoutNow {
+			_ = r.raft.Step(m) // fails for a node that is no member
+		}
+	})
+	r.wake.raise()
+}
+
+// run drives Raft until ctx ends, which gives nil, or the replica does.
+func (r *replica) run(ctx context.Context) (err error) {
+	var applier sync.WaitGroup
+	applier.Go(r.applyForever)
+	defer applier.Wait()
+	defer close(r.ended)
+	ticker := time.NewTicker(tick)
+	defer ticker.Stop()
+	for err == nil {
+		ticked := false
+		select {
+		case <-ctx.Done():
+			err = ctx.Err()
+		case <-ticker.C:
+			ticked = true
+		case <-r.wake:
+		case <-r.Flushed:
+			r.toApply.raise()
+		}
+		lead := false
+		r.with(func() { lead, r.failure = r.turn(ticked) })
+		if lead {
+			r.broker.Lead()
+			r.serving.Store(true)
+			r.node.changed.flash()
+		}
+		r.mu.Lock()
+		err = cmp.Or(err, r.failure)
+		r.failure = err
+		r.mu.Unlock()
+	}
+	r.serving.Store(false)
+	if ctx.Err() != nil {
+		return nil
+	}
+	return err
+}
+
+// turn does all that is due, and reports whether the broker should now lead.
+func (r *replica) turn(ticked bool) (lead bool, err error) {
+	if ticked && !r.joining() {
+		r.raft.Tick()
+		r.tendMembers()
+	}
+	r.askReads()
+	for more := true; more; more = r.raft.HasReady() {
+		if r.raft.HasReady() {
+			r.takeReady()
+		}
+		if err := cmp.Or(r.appendBacklog(), r.Store.Failure()); err != nil {
+			return false, err
+		}
+		r.releaseProven()
+	}
+	return r.followRole()
+}
+
+func (r *replica) takeReady() {
+	ready := r.raft.Ready()
+	r.answerReads(ready.ReadStates)
+	for _, m := range ready.Messages {
+		switch m.GetTo() {
+		case raft.LocalAppendThread:
+			r.backlog = append(r.backlog, m)
+		case raft.LocalApplyThread:
+			r.applies = append(r.applies, m)
+			r.toApply.raise()
+		default:
+			r.send(m)
+		}
+	}
+}
+
+func (r *replica) send(m *pb.Message) {
+	if m.GetTo() == r.node.opts.NodeID {
+		_ = r.raft.Step(m) // fails only for a node that is no member
+		return
+	}
+	if !r.node.links.send(m) {
+		r.raft.ReportUnreachable(m.GetTo())
+	}
+	if m.GetType() == pb.MsgSnap { // if it does not arrive, the next probe asks for it again
+		r.raft.ReportSnapshot(m.GetTo(), raft.SnapshotFinish)
+	}
+}
+
+// appendBacklog puts into the store what Raft has handed over, as far as there is room.
+func (r *replica) appendBacklog() error {
+	for len(r.backlog) > 0 {
+		m := r.backlog[0]
+		if hard := r.log.hard; m.Term != nil && (m.GetTerm() != hard.GetTerm() || m.GetVote() != hard.GetVote()) {
+			if err := r.Store.SaveVote(m.GetTerm(), m.GetVote()); err != nil {
+				return err
+			}
+			r.log.hard = &pb.HardState{Term: new(m.GetTerm()), Vote: new(m.GetVote())}
+		}
+		if !raft.IsEmptySnap(m.Snapshot) {
+			meta := m.Snapshot.GetMetadata()
+			r.node.log.Info().Uint64("index", meta.GetIndex()).Msg("the leader's log starts after the end of this one: starting again from its snapshot")
+			return cmp.Or(r.Store.Restart(store.Base{Term: meta.GetTerm(), Index: meta.GetIndex(), State: m.Snapshot.Data}), errReopen)
+		}
+		for ; len(m.Entries) > 0; m.Entries = m.Entries[1:] {
+			if done, err := r.appendEntry(m.Entries[0]); !done {
+				return err
+			}
+		}
+		wrote, _, flushed := r.Store.Positions()
+		if wrote > flushed {
+			r.Flusher.Request()
+		}
+		r.unproven = append(r.unproven, heldBack{wrote, m.Responses})
+		r.backlog[0], r.backlog = nil, r.backlog[1:]
+	}
+	return nil
+}
+
+// appendEntry reports false, with no error, if the entry must wait for room.
+func (r *replica) appendEntry(entry *pb.Entry) (done bool, err error) {
+	index := entry.GetIndex()
+	if _, next := r.Store.Next(); index <= r.log.last || index < next && entry.GetTerm() != r.leaderTerm {
+		r.node.log.Info().Uint64("index", index).Msg("cutting records that no majority had")
+		return false, cmp.Or(r.Store.CutBefore(index), errReopen)
+	} else if index < next { // the broker's own
+		r.log.add(entry)
+		return true, nil
+	}
+	e, err := fromRaft(entry)
+	if err == nil {
+		_, err = r.Store.AppendEntry(e)
+	}
+	if noRoom, ok := errors.AsType[*store.NoRoomError](err); ok {
+		r.Flusher.Request()
+		go func() {
+			select {
+			case <-noRoom.Ready:
+				r.wake.raise()
+			case <-time.After(tick):
+			}
+		}()
+		return false, nil
+	}
+	switch {
+	case errors.Is(err, store.ErrTooLarge):
+		return false, fmt.Errorf("%w: give all nodes the same file and pool sizes", err)
+	case errors.Is(err, store.ErrFailed):
+		return false, err
+	case err != nil: // a full disk, which each tick tries again
+		return false, nil
+	}
+	r.log.add(entry)
+	return true, nil
+}
+
+func (r *replica) releaseProven() {
+	_, _, flushed := r.Store.Positions()
+	for len(r.unproven) > 0 && r.unproven[0].end <= flushed {
+		for _, m := range r.unproven[0].responses {
+			r.send(m)
+		}
+		r.unproven[0], r.unproven = heldBack{}, r.unproven[1:]
+	}
+}
+
+// followRole keeps the node and the broker in step with Raft's role.
+func (r *replica) followRole() (lead bool, err error) {
+	status := r.raft.BasicStatus()
+	r.node.setLeader(status.Lead)
+	r.term.Store(status.GetTerm())
+	r.appliedIndex.Store(r.applied)
+	leads := status.RaftState == raft.StateLeader
+	switch {
+	case leads && r.leaderTerm == 0 && len(r.backlog) == 0:
+		r.leaderTerm, r.leaderFrom = status.GetTerm(), r.log.last
+	case r.leaderTerm == 0:
+	case leads && status.GetTerm() == r.leaderTerm:
+		return !r.serving.Load() && r.applied >= r.leaderFrom && r.members.LeastVoters == 0, nil
+	case r.deposed.IsZero():
+		r.deposed = time.Now()
+		r.serving.Store(false)
+		r.broker.Drain()
+		r.node.changed.flash()
+	case len(r.unproven) == 0 && r.applied == r.log.last || time.Since(r.deposed) > retireTimeout:
+		return false, errReopen
+	}
+	return false, nil
+}
+
+// applyForever dispatches what is replicated. It is not run's job, so that a
+// long dispatch delays no heartbeat.
+func (r *replica) applyForever() {
+	for {
+		select {
+		case <-r.ended:
+			return
+		case <-r.toApply:
+		}
+		r.mu.Lock()
+		applies, through := r.applies, r.applied
+		r.applies = nil
+		r.mu.Unlock()
+		for _, m := range applies {
+			through = m.Entries[len(m.Entries)-1].GetIndex()
+		}
+		applied, err := r.Store.DispatchThrough(through)
+		r.dispatched.flash()
+		if len(applies) == 0 {
+			continue
+		}
+		members := r.Members()
+		r.with(func() {
+			if err == nil && applied < through {
+				err = fmt.Errorf("record %d is replicated, and the flushed log ends with record %d", through, applied)
+			}
+			if r.failure = err; err != nil {
+				return
+			}
+			r.applied = applied
+			r.log.forget(applied)
+			r.setMembers(members)
+			for _, m := range applies {
+				for _, response := range m.Responses {
+					r.send(response)
+				}
+			}
+		})
+		r.wake.raise()
+	}
+}

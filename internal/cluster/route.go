@@ -1,0 +1,193 @@
+package cluster
+
+import (
+	"context"
+	"crypto/tls"
+	"encoding/json"
+	"net"
+	"net/http"
+	"net/http/httptrace"
+	"net/http/httputil"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/keelmq/keelmq/internal/problem"
+)
+
+// leaderWait is how long a request waits for an election before it is refused.
+const leaderWait = 3 * ElectionTimeout
+
+// A forwarded request names the cluster that it is for, and says if it came in over TLS.
+const (
+	clusterHeader = "Keelmq-Cluster"
+	tlsHeader     = "Keelmq-Tls"
+)
+
+// API is the node's HTTP API, which knows nothing of routing.
+type API interface {
+	http.Handler
+	// Local reports whether a request is about this node, and is never forwarded.
+	Local(*http.Request) bool
+	// ProvesItself reports whether a request's success is a replicated record,
+	// which shows by itself that this node led.
+	ProvesItself(*http.Request) bool
+	// Refuse answers with an error.
+	Refuse(http.ResponseWriter, *http.Request, *problem.Error)
+}
+
+// ServeHTTP takes a client's request: the leader serves it, and any other node forwards it there.
+func (n *Node) ServeHTTP(w http.ResponseWriter, r *http.Request) { n.route(w, r, true) }
+
+func (n *Node) route(w http.ResponseWriter, r *http.Request, mayForward bool) {
+	api := n.api
+	if api.Local(r) || n.serves() != nil && api.ProvesItself(r) {
+		api.ServeHTTP(w, r)
+		return
+	}
+	ctx, cancel := context.WithTimeout(r.Context(), leaderWait)
+	defer cancel()
+	for refusal := noLeader("the cluster has no leader that this node can reach"); ; {
+		changed, leader := n.changed.next(), n.leader.Load()
+		retry := time.Duration(1<<63 - 1)
+		switch replica := n.serves(); {
+		case replica != nil && (api.ProvesItself(r) || replica.confirm(ctx)):
+			api.ServeHTTP(w, r)
+			return
+		case n.failure.Load() != nil:
+			api.Refuse(w, r, problem.New(problem.StoreFailed, "this node has stopped: %v; use another", *n.failure.Load()))
+			return
+		case leader == 0 && mayForward || leader == n.opts.NodeID:
+		case !mayForward:
+			api.Refuse(w, r, noLeader("the lead has just changed hands"))
+			return
+		case n.forward(w, r, leader):
+			return
+		default:
+			retry = 2 * tick
+		}
+		select {
+		case <-changed:
+		case <-time.After(retry):
+		case <-ctx.Done():
+			api.Refuse(w, r, refusal)
+			return
+		}
+	}
+}
+
+// serves returns the replica if this node leads and takes requests.
+func (n *Node) serves() *replica {
+	if r := n.replica.Load(); r != nil && r.serving.Load() {
+		return r
+	}
+	return nil
+}
+
+// forward passes a request to the leader. It reports false, having touched
+// neither request nor reply, if it got no connection.
+func (n *Node) forward(w http.ResponseWriter, r *http.Request, leader uint64) (answered bool) {
+	ctx, cancel := context.WithCancel(r.Context())
+	defer cancel()
+	defer context.AfterFunc(n.reignOf(leader), cancel)()
+	var connected atomic.Bool
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }})
+	answered = true
+	proxy := httputil.ReverseProxy{
+		Transport: n.forwardTransport, BufferPool: &n.buffers, ErrorLog: n.quietLog,
+		Rewrite: func(p *httputil.ProxyRequest) {
+			p.Out.URL.Scheme, p.Out.URL.Host, p.Out.URL.RawQuery = "https", n.links.addr(leader), r.URL.RawQuery
+			for name, values := range r.Header { // the leader's guards must see what this node saw
+				if name == "Forwarded" || strings.HasPrefix(name, "X-Forwarded-") {
+					p.Out.Header[name] = values
+				}
+			}
+			p.Out.Header.Set(clusterHeader, n.identity.Cluster)
+			if p.Out.Header.Del(tlsHeader); r.TLS != nil {
+				p.Out.Header.Set(tlsHeader, "1")
+			}
+		},
+		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, _ error) {
+			if answered = connected.Load(); answered {
+				refusal := noLeader("the leader went away before it answered")
+				refusal.Outcome = problem.Unknown
+				n.api.Refuse(w, r, refusal)
+			}
+		},
+	}
+	request := r.WithContext(ctx)
+	request.Body = patientBody{r.Body, http.NewResponseController(w)}
+	proxy.ServeHTTP(patientWriter{w}, request)
+	return answered
+}
+
+// serveForwarded takes what a peer has forwarded, or asks.
+func (n *Node) serveForwarded(w http.ResponseWriter, r *http.Request) {
+	cluster, forwarded := r.Header[clusterHeader]
+	switch {
+	case !forwarded && r.URL.Path == "/peer/status":
+		_ = json.NewEncoder(w).Encode(n.Self()) // the peer asks again
+	case !n.joined.Load():
+		n.api.Refuse(w, r, noLeader("this node has not joined yet"))
+	case !forwarded && r.URL.Path == "/peer/join" && r.Method == http.MethodPost:
+		n.serveJoin(w, r)
+	case !forwarded || cluster[0] != n.identity.Cluster:
+		n.api.Refuse(w, r, noLeader("the node at the leader's address belongs to another cluster"))
+	default:
+		if r.Header.Get(tlsHeader) == "" {
+			r = r.WithContext(r.Context())
+			r.TLS = nil
+		}
+		n.route(w, r, false)
+	}
+}
+
+// stallTimeout drops a forwarded upload or reader that makes no progress.
+const stallTimeout = 30 * time.Second
+
+// patientBody pushes the server's read deadline on while a body keeps coming.
+// Closing it is left to the server, so that a request can be forwarded again.
+type patientBody struct {
+	body    interface{ Read([]byte) (int, error) }
+	control *http.ResponseController
+}
+
+func (b patientBody) Read(p []byte) (int, error) {
+	n, err := b.body.Read(p)
+	if err == nil {
+		_ = b.control.SetReadDeadline(time.Now().Add(stallTimeout)) // fails only on a closed connection
+	}
+	return n, err
+}
+
+func (patientBody) Close() error { return nil }
+
+// patientWriter gives each write its own deadline.
+type patientWriter struct{ http.ResponseWriter }
+
+func (w patientWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
+
+func (w patientWriter) Write(p []byte) (int, error) {
+	_ = http.NewResponseController(w.ResponseWriter).SetWriteDeadline(time.Now().Add(stallTimeout)) // as above
+	return w.ResponseWriter.Write(p)
+}
+
+// buffers is an httputil.BufferPool.
+type buffers struct{ pool sync.Pool }
+
+func (b *buffers) Get() []byte {
+	if buf, ok := b.pool.Get().(*[16 << 10]byte); ok {
+		return buf[:]
+	}
+	return new([16 << 10]byte)[:]
+}
+
+func (b *buffers) Put(buf []byte) { b.pool.Put((*[16 << 10]byte)(buf)) }
+
+func newTransport(config *tls.Config) *http.Transport {
+	return &http.Transport{
+		DialContext: (&net.Dialer{Timeout: ElectionTimeout}).DialContext, TLSClientConfig: config, TLSHandshakeTimeout: ElectionTimeout,
+		MaxIdleConnsPerHost: 1024, IdleConnTimeout: time.Minute, DisableCompression: true,
+	}
+}

@@ -1,0 +1,134 @@
+package cluster
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/keelmq/keelmq/internal/state"
+)
+
+// Status is the cluster as one node sees it.
+type Status struct {
+	NodeID, LeaderID uint64
+	Nodes            []NodeStatus // by id
+}
+
+// NodeStatus is what a node says of itself. Indexes count records, and mean the
+// same on every node. Positions count the bytes of that node's own log.
+type NodeStatus struct {
+	ID    uint64 `json:"id"`
+	Addr  string `json:"addr"`
+	Voter bool   `json:"voter"`
+	Error string `json:"error"` // why it does not answer, or has stopped; the rest is then zero or stale
+
+	Term            uint64 `json:"term"`
+	LeaderID        uint64 `json:"leader_id"`
+	LastIndex       uint64 `json:"last_index"`
+	DispatchedIndex uint64 `json:"dispatched_index"`
+	Wrote           int64  `json:"wrote"`
+	Flushed         int64  `json:"flushed"`
+	Dispatched      int64  `json:"dispatched"`
+
+	// For a node that is about to join.
+	Cluster    string `json:"cluster"`
+	HasData    bool   `json:"has_data"`
+	LeaderAddr string `json:"leader_addr"`
+}
+
+// Self returns this node's status. It asks no peer.
+func (n *Node) Self() NodeStatus {
+	s := NodeStatus{ID: n.opts.NodeID, Addr: n.opts.Peers[n.opts.NodeID], HasData: n.hasData.Load(), LeaderID: n.leader.Load()}
+	if !n.joined.Load() {
+		if !n.introduced.Load() {
+			s.Error = "it is starting"
+		}
+		return s
+	}
+	s.Cluster, s.LeaderAddr = n.identity.Cluster, n.links.addr(s.LeaderID)
+	if failure := n.failure.Load(); failure != nil {
+		s.Error = (*failure).Error()
+	}
+	if r := n.replica.Load(); r != nil {
+		wrote, _, flushed := r.Store.Positions()
+		s.Wrote, s.Flushed, s.Dispatched = int64(wrote), int64(flushed), int64(r.Store.Dispatched())
+		_, next := r.Store.Next()
+		s.Term, s.LastIndex, s.DispatchedIndex = r.term.Load(), next-1, r.appliedIndex.Load()
+	}
+	return s
+}
+
+// Status asks every member for its own, and waits half a second at most.
+func (n *Node) Status(ctx context.Context) Status {
+	n.links.mu.Lock()
+	members := n.links.members
+	n.links.mu.Unlock()
+	if len(members.Nodes) == 0 {
+		for _, id := range slices.Sorted(maps.Keys(n.opts.Peers)) {
+			members.Nodes = append(members.Nodes, state.Member{ID: id})
+		}
+	}
+	ids := make([]uint64, len(members.Nodes))
+	for i, m := range members.Nodes {
+		ids[i] = m.ID
+	}
+	nodes := n.askAll(ctx, ids)
+	for i := range nodes {
+		nodes[i].Voter = members.Nodes[i].Voter
+	}
+	return Status{NodeID: n.opts.NodeID, LeaderID: n.leader.Load(), Nodes: nodes}
+}
+
+func (n *Node) askAll(ctx context.Context, ids []uint64) []NodeStatus {
+	nodes := make([]NodeStatus, len(ids))
+	var wg sync.WaitGroup
+	for i, id := range ids {
+		if id == n.opts.NodeID {
+			nodes[i] = n.Self()
+			continue
+		}
+		wg.Go(func() {
+			addr := n.links.addr(id)
+			err := n.ask(ctx, http.MethodGet, addr, "/peer/status", ElectionTimeout/2, &nodes[i])
+			if err == nil && nodes[i].ID != id {
+				err = fmt.Errorf("node %d answers at its address", nodes[i].ID)
+			}
+			if nodes[i].Addr = addr; err != nil {
+				nodes[i] = NodeStatus{ID: id, Addr: addr, Error: err.Error()}
+			}
+		})
+	}
+	wg.Wait()
+	return nodes
+}
+
+// ask makes a request of a peer, and decodes its reply.
+func (n *Node) ask(ctx context.Context, method, addr, path string, timeout time.Duration, reply any) error {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	request, err := http.NewRequestWithContext(ctx, method, "https://"+addr+path, nil)
+	if err != nil {
+		return err
+	}
+	request.Close = true // a kept connection may be one that a partition has killed
+	response, err := n.askTransport.RoundTrip(request)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	body, err := io.ReadAll(io.LimitReader(response.Body, 64<<10))
+	if err == nil && response.StatusCode != http.StatusOK {
+		err = fmt.Errorf("%s answers: %s", addr, strings.TrimSpace(string(body)))
+	}
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(body, reply)
+}

@@ -1,0 +1,81 @@
+package state
+
+import (
+	"slices"
+
+	"github.com/keelmq/keelmq/internal/wire"
+)
+
+// Members is a cluster's membership. As a change it replaces the whole.
+type Members struct {
+	Nodes []Member `json:"nodes"` // by id; replaced whole, never changed in place
+
+	// LeastVoters holds back writes while a new cluster forms, since its first
+	// node alone is a majority of one. It is 0 once so many have voted.
+	LeastVoters int `json:"least_voters"`
+}
+
+// Member is one node.
+type Member struct {
+	ID      uint64 `json:"id"`
+	Addr    string `json:"addr"`
+	Voter   bool   `json:"voter"`
+	Promote bool   `json:"promote"` // a learner that becomes a voter once it has caught up
+
+	// Since is the index of the record that last took it in with an empty log.
+	// What it acknowledged before that counts for nothing. In a change, 0 means this one.
+	Since uint64 `json:"since"`
+}
+
+// Code lists the fields.
+func (m *Members) Code(c *wire.Codec) {
+	wire.List(c, &m.Nodes, func(c *wire.Codec, n *Member) {
+		wire.Int(c, &n.ID)
+		wire.String(c, &n.Addr)
+		wire.Bool(c, &n.Voter)
+		wire.Bool(c, &n.Promote)
+		wire.Int(c, &n.Since)
+	})
+	wire.Int(c, &m.LeastVoters)
+}
+
+func (m *Members) apply(s *State) error {
+	s.Members = Members{slices.Clone(m.Nodes), m.LeastVoters}
+	for i, n := range s.Members.Nodes {
+		if n.Since == 0 {
+			s.Members.Nodes[i].Since = s.record.Index
+		}
+	}
+	return nil
+}
+
+// Find returns the index of a node in Nodes, or -1.
+func (m Members) Find(id uint64) int {
+	return slices.IndexFunc(m.Nodes, func(n Member) bool { return n.ID == id })
+}
+
+// Voters counts the nodes that vote.
+func (m Members) Voters() (voters int) {
+	for _, n := range m.Nodes {
+		if n.Voter {
+			voters++
+		}
+	}
+	return voters
+}
+
+// NewLeader is the empty record with which a leader begins its term.
+type NewLeader struct{}
+
+// Code lists no fields.
+func (*NewLeader) Code(*wire.Codec) {}
+
+func (*NewLeader) apply(*State) error { return nil }
+
+// IsMembers tells a change of members by its payload.
+func IsMembers(payload []byte) bool { return hasKind(payload, (*Members)(nil)) }
+
+// IsNewLeader is IsMembers for the other change that Raft has a form of its own for.
+func IsNewLeader(payload []byte) bool { return hasKind(payload, (*NewLeader)(nil)) }
+
+func hasKind(payload []byte, of Change) bool { return len(payload) > 0 && payload[0] == kindOf(of) }

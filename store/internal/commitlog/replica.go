@@ -1,0 +1,83 @@
+package commitlog
+
+import "errors"
+
+// In a cluster the log is Raft's. A record then keeps the term of the leader
+// that made it, and the term file holds Raft's term and vote.
+
+// AppendInTerm is Append for a record of a term that is not before the last one's.
+func (l *Log) AppendInTerm(term uint64, kind Type, payload []byte) (Position, error) {
+	return l.appendRecord(term, kind, kind == Change, [][]byte{payload})
+}
+
+// Vote returns Raft's term and vote.
+func (l *Log) Vote() (term, vote uint64) {
+	saved, _ := l.readTerm()
+	return saved.term, saved.vote
+}
+
+// SaveVote makes Raft's term and vote durable. It does not overlap itself or CutAt.
+func (l *Log) SaveVote(term, vote uint64) error {
+	return l.changeTerm(func(r *termRecord) { r.term, r.vote = term, vote })
+}
+
+// CutAt has the next start end the log at a flushed mark. It lowers the proven
+// position on disk, and voids what the frames after it vouch for: else a crash
+// while erasing them would leave what looks like corruption.
+func (l *Log) CutAt(m Mark) error {
+	return l.changeTerm(func(r *termRecord) { r.proven, r.cut = m, true })
+}
+
+func (l *Log) changeTerm(change func(*termRecord)) error {
+	saved, copies := l.readTerm()
+	if copies == 0 {
+		return l.Fail(errors.New("the term file cannot be read"))
+	}
+	change(&saved)
+	if err := l.writeTerm(saved); err != nil {
+		return l.Fail(err)
+	}
+	return nil
+}
+
+// Begin makes the files of a log that starts after a mark, in an empty
+// directory, for a replica that takes its state from a snapshot.
+func (l *Log) Begin(dir string, at Mark) error {
+	other := &Log{opts: l.opts, id: l.id}
+	other.opts.Dir = dir
+	if _, err := other.createFile(at.Position, smallFileSize); err != nil {
+		return err
+	}
+	saved, _ := l.readTerm()
+	return other.writeTerm(termRecord{id: l.id, term: saved.term, vote: saved.vote, proven: at})
+}
+
+var errFound = errors.New("found")
+
+// Near returns a mark a little before the first frame for which reached is
+// true, which it then stays for all later frames. Headers can be found from any
+// position and carry their term and index, so this bisects the log itself.
+func (l *Log) Near(to Position, reached func(Mark) bool) (Mark, error) {
+	const closeEnough = 256 << 10
+	low := Mark{Position: l.Start()}
+	for high := to; high-low.Position > closeEnough; {
+		middle := low.Position + (high-low.Position)/2
+		var next Mark
+		_, err := l.Scan(Mark{Position: middle}, high, func(f Frame) error {
+			if f.Damaged || f.Type == FileStart {
+				return nil
+			}
+			next = f.End
+			return errFound
+		})
+		switch {
+		case err != nil && !errors.Is(err, errFound):
+			return low, err
+		case err == nil || reached(next):
+			high = middle
+		default:
+			low = next
+		}
+	}
+	return low, nil
+}

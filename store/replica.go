@@ -1,0 +1,169 @@
+package store
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/keelmq/keelmq/store/internal/commitlog"
+)
+
+// These methods let the commit log serve as a Raft log, in a store that was
+// opened with Options.Replica. But for DispatchThrough they do not overlap.
+
+// Entry is a record as it travels between replicas.
+type Entry struct {
+	Term, Index uint64
+	Publish     bool // else it is a change
+	Payload     []byte
+}
+
+// AppendPayload appends the payload of a stamped batch to dst.
+func (p *Publish) AppendPayload(dst []byte, b *Batch) []byte {
+	var head [256]byte
+	return append(append(dst, p.appendHead(head[:0])...), b.data...)
+}
+
+// AppendEntry adds the record with the next index, and returns its end.
+func (s *Store) AppendEntry(e Entry) (Position, error) {
+	if err := s.Failure(); err != nil {
+		return 0, err
+	}
+	if _, next := s.Next(); e.Index != next {
+		return 0, s.log.Fail(fmt.Errorf("record %d was to be appended as record %d", e.Index, next))
+	}
+	if e.Publish {
+		return s.log.AppendInTerm(e.Term, commitlog.Publish, e.Payload)
+	}
+	return s.log.AppendInTerm(e.Term, commitlog.Change, e.Payload)
+}
+
+// DispatchThrough is Dispatch up to the flushed position, but no further than a
+// record's index. It returns the index of the last dispatched record.
+func (s *Store) DispatchThrough(index uint64) (uint64, error) {
+	_, _, flushed := s.log.Positions()
+	s.dispatchMu.Lock()
+	defer s.dispatchMu.Unlock()
+	err := s.dispatchTo(flushed, max(index, s.dispatched.Index))
+	return s.dispatched.Index, err
+}
+
+// maxCursors is how many readers of Entries can each go on without a search.
+const maxCursors = 16
+
+// Entries shows the flushed records from an index on, until visit returns
+// false. A payload lives until then. Damage fails the store, so that a replica
+// never passes it on.
+func (s *Store) Entries(from uint64, visit func(Entry) bool) error {
+	start, known := s.cursors[from]
+	delete(s.cursors, from)
+	if known = known && start.Position >= s.log.Start(); !known {
+		start = commitlog.Mark{}
+	}
+	next := from
+	end, err := s.scanRecords(start, func(m commitlog.Mark) bool { return m.Index >= from }, func(f commitlog.Frame) (bool, error) {
+		if f.End.Index != next {
+			return false, ErrGone
+		}
+		next++
+		return visit(Entry{f.End.Term, f.End.Index, f.Type == commitlog.Publish, f.Payload}), nil
+	})
+	if err == nil {
+		if len(s.cursors) >= maxCursors || s.cursors == nil {
+			s.cursors = map[uint64]commitlog.Mark{}
+		}
+		s.cursors[end.Index+1] = end
+	}
+	return err
+}
+
+// scanRecords shows the records from the first that is reached, and returns the
+// mark before the one at which visit stopped. It searches unless it has a start.
+func (s *Store) scanRecords(start commitlog.Mark, reached func(commitlog.Mark) bool, visit func(commitlog.Frame) (bool, error)) (end commitlog.Mark, err error) {
+	_, _, flushed := s.log.Positions()
+	if start.Position == 0 {
+		if start, err = s.log.Near(flushed, reached); err != nil {
+			return end, err
+		}
+	}
+	end, err = s.log.Scan(start, flushed, func(f commitlog.Frame) error {
+		switch {
+		case !reached(f.End):
+			return nil
+		case f.Damaged && f.LostRecords || f.Type == commitlog.Repaired:
+			return s.log.Fail(s.corruption(f.Start))
+		case f.Type != commitlog.Publish && f.Type != commitlog.Change:
+			return nil
+		}
+		more, err := visit(f)
+		if err == nil && !more {
+			err = errEnough
+		}
+		return err
+	})
+	if errors.Is(err, errEnough) {
+		err = nil
+	}
+	return end, err
+}
+
+// FirstOfTerm returns the index of the first flushed record of a term or a later one.
+func (s *Store) FirstOfTerm(term uint64) (index uint64, err error) {
+	_, err = s.scanRecords(commitlog.Mark{}, func(m commitlog.Mark) bool { return m.Term >= term }, func(f commitlog.Frame) (bool, error) {
+		index = f.End.Index
+		return false, nil
+	})
+	return index, err
+}
+
+// Base is the last record before the log's start, and the state after it.
+type Base struct {
+	Term, Index uint64
+	State       []byte // nil if the log is whole, or if that snapshot is lost
+}
+
+// Start returns the first position that the log still holds.
+func (s *Store) Start() Position { return s.log.Start() }
+
+// Base returns what a replica needs before this log's records. Without a
+// snapshot there, it is the log's own first record, and has no state.
+func (s *Store) Base() (base Base, err error) {
+	start := s.log.Start()
+	if start == 0 {
+		return base, nil
+	}
+	if im, err := s.readSnapshot(start); err == nil {
+		return Base{im.mark.Term, im.mark.Index, im.state}, nil
+	}
+	last := s.log.Last()
+	base = Base{Term: last.Term, Index: last.Index}
+	_, err = s.scanRecords(commitlog.Mark{Position: start}, func(commitlog.Mark) bool { return true }, func(f commitlog.Frame) (bool, error) {
+		base = Base{Term: f.End.Term, Index: f.End.Index}
+		return false, nil
+	})
+	return base, err
+}
+
+// Vote returns Raft's term and vote.
+func (s *Store) Vote() (term, vote uint64) { return s.log.Vote() }
+
+// SaveVote makes Raft's term and vote durable.
+func (s *Store) SaveVote(term, vote uint64) error { return s.log.SaveVote(term, vote) }
+
+// CutBefore has the next Open erase a record that is not dispatched, and all
+// after it. Within one process a position thus never means two things.
+func (s *Store) CutBefore(index uint64) error {
+	if err := errors.Join(s.Commit(), s.Flush()); err != nil {
+		return err
+	}
+	s.dispatchMu.Lock()
+	from := s.dispatched
+	s.dispatchMu.Unlock()
+	if index <= from.Index {
+		return s.log.Fail(fmt.Errorf("record %d is dispatched, and the leader has another", index))
+	}
+	end, err := s.scanRecords(from, func(m commitlog.Mark) bool { return m.Index >= index }, func(commitlog.Frame) (bool, error) { return false, nil })
+	if err != nil {
+		return err
+	}
+	return s.log.CutAt(end)
+}
