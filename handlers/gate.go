@@ -31,10 +31,12 @@ func NewGate() *Gate { return &Gate{opened: make(chan struct{}), hold: gateHold}
 // Progress notes how many bytes of the log are recovered, for refusals to tell.
 func (g *Gate) Progress(done, total int64) { g.progress.Store(&progress{done, total}) }
 
-// Open passes every request from now on to h. Call it once.
+// Open passes every request from now on to h. A cluster's node calls it for
+// each broker that it opens, one call after another.
 func (g *Gate) Open(h http.Handler) {
-	g.open.Store(&h)
-	close(g.opened)
+	if g.open.Swap(&h) == nil {
+		close(g.opened)
+	}
 }
 
 func (g *Gate) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -52,11 +54,7 @@ func (g *Gate) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case <-g.opened:
 		g.ServeHTTP(w, r)
 	case <-time.After(g.hold):
-		if wantsStream(r) {
-			c.endStream(g.refusal())
-		} else {
-			c.fail(g.refusal())
-		}
+		g.Refuse(w, r, g.refusal())
 	}
 }
 

@@ -16,12 +16,14 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/keelmq/keelmq/internal/broker"
+	"github.com/keelmq/keelmq/internal/cluster"
 	"github.com/keelmq/keelmq/internal/problem"
 )
 
 // Options is what the API serves.
 type Options struct {
 	Broker  *broker.Broker
+	Cluster *cluster.Node // nil for one node
 	Log     zerolog.Logger
 	Spec    []byte       // served as /openapi.yaml
 	Console http.Handler // serves /admin and all below it; may be nil

@@ -36,6 +36,7 @@ func (a *api) routes() []route {
 
 		topic = "/v1/topics/{topic}"
 		group = topic + "/groups/{group}"
+		node  = "/v1/cluster/nodes/{id}"
 	)
 	on := func(rights auth.Rights) access { return access{scopeTopic, rights} }
 	publish, read, consume, admin := on(auth.Publish), on(auth.Read), on(auth.Consume), on(auth.Admin)
@@ -75,6 +76,12 @@ func (a *api) routes() []route {
 		{method: get, pattern: "/v1/store", needs: operator, handle: a.getStore},
 		{method: post, pattern: "/v1/store/flush", needs: operator, handle: a.flushStore, writes: true},
 		{method: get, pattern: "/v1/store/backup", needs: operator, handle: a.getBackup, waits: true},
+
+		{method: get, pattern: "/v1/cluster", needs: operator, handle: a.getCluster},
+		{method: put, pattern: node, needs: operator, handle: a.changeCluster(a.addNode), writes: true},
+		{method: del, pattern: node, needs: operator, handle: a.changeCluster(removeNode), writes: true},
+		{method: post, pattern: node + "/promote", needs: operator, handle: a.changeCluster(promoteNode), writes: true},
+		{method: post, pattern: node + "/lead", needs: operator, handle: a.changeCluster(leadWith), writes: true},
 
 		{method: post, pattern: "/v1/tokens", needs: operator, handle: a.createToken, writes: true},
 		{method: get, pattern: "/v1/tokens", needs: operator, handle: a.listTokens, params: params("limit cursor")},

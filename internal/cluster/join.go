@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -73,7 +74,7 @@ func (n *Node) tryToJoin(ctx context.Context) (waiting, err error) {
 			return nil, fmt.Errorf("node %d has a cluster already, and %s holds other data: start with an empty directory", p.ID, n.opts.Broker.Store.Dir)
 		case p.Cluster != "" && p.LeaderID != 0:
 			path := "/peer/join?id=" + strconv.FormatUint(n.opts.NodeID, 10)
-			return n.ask(ctx, http.MethodPost, p.LeaderAddr, path, changeTimeout+time.Second, &n.identity), nil
+			return n.ask(ctx, http.MethodPost, cmp.Or(n.opts.Peers[p.LeaderID], p.LeaderAddr), path, changeTimeout+time.Second, &n.identity), nil
 		case p.Cluster != "":
 			waiting = errors.New("the cluster has no leader")
 		case p.Error != "":

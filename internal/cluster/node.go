@@ -98,6 +98,7 @@ func (n *Node) Run(ctx context.Context, server *http.Server, opened func(*broker
 		replied, cancel := context.WithTimeout(context.WithoutCancel(ctx), ElectionTimeout)
 		defer cancel()
 		stop()
+		n.setLeader(0)                                  // ends the streams that it forwards
 		_, _ = server.Shutdown(replied), server.Close() // the last replies go out, or are cut off
 	}()
 

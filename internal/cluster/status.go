@@ -43,6 +43,18 @@ type NodeStatus struct {
 	LeaderAddr string `json:"leader_addr"`
 }
 
+// Role returns "leader", "follower" or "learner".
+func (s Status) Role(n NodeStatus) string {
+	switch {
+	case n.ID == s.LeaderID:
+		return "leader"
+	case n.Voter:
+		return "follower"
+	default:
+		return "learner"
+	}
+}
+
 // Self returns this node's status. It asks no peer.
 func (n *Node) Self() NodeStatus {
 	s := NodeStatus{ID: n.opts.NodeID, Addr: n.opts.Peers[n.opts.NodeID], HasData: n.hasData.Load(), LeaderID: n.leader.Load()}

@@ -62,6 +62,7 @@ func bound(kind reflect.Type, text string) int64 {
 // checkTogether checks the rules that span settings, where each of them is sound alone.
 func (s settings) checkTogether(found faults) {
 	s.checkNetwork(found)
+	s.checkCluster(found)
 	if found.sound("MaxMessageSize", "MaxRequestSize") && s.MaxMessageSize > s.MaxRequestSize {
 		found["MaxMessageSize"] = fmt.Errorf("%s is more than KEELMQ_MAX_REQUEST_SIZE, %s: lower the one or raise the other",
 			units.FormatSize(int64(s.MaxMessageSize)), units.FormatSize(int64(s.MaxRequestSize)))

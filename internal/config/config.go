@@ -10,6 +10,7 @@ import (
 
 	"github.com/keelmq/keelmq/flusher"
 	"github.com/keelmq/keelmq/internal/broker"
+	"github.com/keelmq/keelmq/internal/cluster"
 	"github.com/keelmq/keelmq/store"
 )
 
@@ -19,7 +20,8 @@ type Config struct {
 	AllowAnonymous  bool
 	TLSCert, TLSKey string // files; both or neither
 	CORSOrigins     []string
-	Broker          broker.Options // without Log and Progress
+	Broker          broker.Options   // without Log and Progress
+	Cluster         *cluster.Options // without Broker; nil for one node
 	LogLevel        zerolog.Level
 	LogFormat       string // "console", "json" or "auto"
 }
@@ -40,6 +42,7 @@ func Load(environ []string) (cfg Config, warnings []string, err error) {
 		TLSKey:         expandHome(string(s.TLSKey), environ),
 		CORSOrigins:    s.CORSOrigins,
 		Broker:         s.broker(),
+		Cluster:        s.cluster(),
 		LogLevel:       zerolog.Level(s.LogLevel),
 		LogFormat:      string(s.LogFormat),
 	}, warnings, nil

@@ -40,6 +40,11 @@ type settings struct {
 	Retention      duration `env:"RETENTION" envDefault:"7d" least:"1s" most:"36500d" help:"How long messages are kept."`
 	RetentionSize  sizeCap  `env:"RETENTION_SIZE" envDefault:"none" help:"Most log to keep: none, or at least two log files."`
 
+	NodeID        nodeID      `env:"NODE_ID" envDefault:"none" help:"This node's number in a cluster."`
+	Peers         peers       `env:"PEERS" envDefault:"none" help:"Each node's address for peer traffic, this one's too: 1=host:port,2=host:port,..."`
+	PeerAddr      peerAddress `env:"PEER_ADDR" envDefault:"none" help:"Where to listen for peers, if not at this node's address in PEERS."`
+	ClusterSecret secret      `env:"CLUSTER_SECRET" envDefault:"none" help:"Shared by all nodes; it encrypts and authenticates peer traffic."`
+
 	LogLevel  logLevel  `env:"LOG_LEVEL" envDefault:"info" help:"One of trace, debug, info, warn, error and off."`
 	LogFormat logFormat `env:"LOG_FORMAT" envDefault:"auto" help:"console or json; auto is console on a terminal."`
 }

@@ -60,6 +60,12 @@ func (b *Broker) Start() {
 	})
 }
 
+// Launch runs the binary and does not wait: a node of a cluster is not ready alone.
+func (b *Broker) Launch() {
+	b.t.Helper()
+	b.launch()
+}
+
 // Refusal runs the binary, expects it to exit with an error, and returns what
 // it printed.
 func (b *Broker) Refusal() string {

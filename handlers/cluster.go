@@ -1,0 +1,114 @@
+package handlers
+
+import (
+	"net/http"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/keelmq/keelmq/internal/cluster"
+	"github.com/keelmq/keelmq/internal/problem"
+)
+
+// localPaths are about the node that is asked, and so is all below them.
+var localPaths = []string{
+	healthPath, "/metrics", "/openapi.yaml", "/docs", "/debug", "/v1/store",
+	"/admin/static", "/admin/store", "/admin/cluster", "/admin/sign-in", "/admin/sign-out",
+}
+
+// Local is part of cluster.API. Whether messages are taken is the leader's to say.
+func (g *Gate) Local(r *http.Request) bool {
+	p := r.URL.Path
+	return p == "/readyz" && r.URL.RawQuery == "" || p == "/v1/cluster" || slices.ContainsFunc(localPaths, func(local string) bool {
+		rest, under := strings.CutPrefix(p, local)
+		return under && (rest == "" || rest[0] == '/')
+	})
+}
+
+// ProvesItself is part of cluster.API: it is true of publishes and acks.
+func (g *Gate) ProvesItself(r *http.Request) bool {
+	last := path.Base(r.URL.Path)
+	return r.Method == http.MethodPost && strings.HasPrefix(r.URL.Path, "/v1/topics/") &&
+		(last == "messages" || last == "batch" || last == "ingest" || last == "ack")
+}
+
+// Refuse is part of cluster.API.
+func (g *Gate) Refuse(w http.ResponseWriter, r *http.Request, p *problem.Error) {
+	c := &call{w: w, r: r, writes: r.Method != http.MethodGet && r.Method != http.MethodHead, stall: stallTimeout}
+	if wantsStream(r) {
+		c.endStream(p)
+	} else {
+		c.fail(p)
+	}
+}
+
+type clusterReply struct {
+	NodeID   uint64      `json:"node_id"`
+	LeaderID uint64      `json:"leader_id"`
+	Nodes    []nodeReply `json:"nodes"`
+}
+
+type nodeReply struct {
+	ID                 uint64 `json:"id"`
+	Addr               string `json:"addr"`
+	Role               string `json:"role"`
+	Error              string `json:"error,omitempty"`
+	Term               uint64 `json:"term"`
+	LastIndex          uint64 `json:"last_index"`
+	DispatchedIndex    uint64 `json:"dispatched_index"`
+	WrotePosition      int64  `json:"wrote_position"`
+	FlushedPosition    int64  `json:"flushed_position"`
+	DispatchedPosition int64  `json:"dispatched_position"`
+}
+
+// getCluster answers with no nodes on a broker that is not in a cluster.
+func (a *api) getCluster(c *call) error {
+	reply := clusterReply{Nodes: []nodeReply{}}
+	if a.Cluster != nil {
+		status := a.Cluster.Status(c.r.Context())
+		reply.NodeID, reply.LeaderID = status.NodeID, status.LeaderID
+		for _, n := range status.Nodes {
+			reply.Nodes = append(reply.Nodes, nodeReply{
+				n.ID, n.Addr, status.Role(n), n.Error, n.Term, n.LastIndex, n.DispatchedIndex, n.Wrote, n.Flushed, n.Dispatched,
+			})
+		}
+	}
+	c.render(reply)
+	return nil
+}
+
+// changeCluster returns a handler that makes a change to one node, and answers with the cluster.
+func (a *api) changeCluster(change func(c *call, node *cluster.Node, id uint64) error) func(*call) error {
+	return func(c *call) error {
+		id, err := strconv.ParseUint(c.path("id"), 10, 53)
+		switch {
+		case err != nil || id == 0:
+			return problem.Invalid("a node's id is a whole number from 1, not %s", quote(c.path("id")))
+		case a.Cluster == nil:
+			return problem.New(problem.Conflict, "this broker is not in a cluster: start it with KEELMQ_NODE_ID, KEELMQ_PEERS and KEELMQ_CLUSTER_SECRET")
+		}
+		if err := change(c, a.Cluster, id); err != nil {
+			return err
+		}
+		return a.getCluster(c)
+	}
+}
+
+func (a *api) addNode(c *call, node *cluster.Node, id uint64) error {
+	var addr string
+	err := a.readFields(c, []string{"addr"}, func(d *decoder, _ string) (err error) {
+		addr, err = d.text()
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return node.Add(c.r.Context(), id, addr)
+}
+
+func removeNode(c *call, node *cluster.Node, id uint64) error { return node.Remove(c.r.Context(), id) }
+func promoteNode(c *call, node *cluster.Node, id uint64) error {
+	return node.Promote(c.r.Context(), id)
+}
+func leadWith(c *call, node *cluster.Node, id uint64) error { return node.HandOver(c.r.Context(), id) }

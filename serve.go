@@ -1,0 +1,127 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/keelmq/keelmq/handlers"
+	"github.com/keelmq/keelmq/internal/apidocs"
+	"github.com/keelmq/keelmq/internal/broker"
+	"github.com/keelmq/keelmq/internal/cluster"
+	"github.com/keelmq/keelmq/internal/config"
+	"github.com/keelmq/keelmq/internal/metrics"
+	"github.com/keelmq/keelmq/web"
+)
+
+// replyGrace is how long a shutdown waits for requests, before and after the last flush.
+const replyGrace = 3 * time.Second
+
+// process is the parts that live as long as the program.
+type process struct {
+	cfg    config.Config
+	log    zerolog.Logger
+	gate   *handlers.Gate
+	node   *cluster.Node // nil for one node
+	server *http.Server
+	url    string
+}
+
+// serve listens first, so that the health probes answer during recovery.
+func serve(ctx context.Context, cfg config.Config, log zerolog.Logger) (err error) {
+	p := &process{cfg: cfg, log: log, gate: handlers.NewGate()}
+	p.cfg.Broker.Log, p.cfg.Broker.Progress = log, p.gate.Progress
+	var front http.Handler = p.gate
+	if cfg.Cluster != nil {
+		cfg.Cluster.Broker = p.cfg.Broker
+		if p.node, err = cluster.New(*cfg.Cluster, p.gate); err != nil {
+			return err
+		}
+		front = p.node
+	}
+	p.server = handlers.NewServer(handlers.Origins(cfg.CORSOrigins).Share(front), log)
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	if err := p.listen(ctx, stop); err != nil {
+		return err
+	}
+	if p.node != nil {
+		err = p.runNode(ctx)
+	} else {
+		err = p.runAlone(ctx)
+	}
+	if errors.Is(err, context.Canceled) { // a signal during recovery
+		err = nil
+	}
+	if broke, ok := errors.AsType[*net.OpError](context.Cause(ctx)); ok {
+		err = errors.Join(err, broke)
+	}
+	return errors.Join(err, p.server.Close())
+}
+
+// listen starts the server, and calls stopped with the reason if it ends.
+func (p *process) listen(ctx context.Context, stopped func(error)) (err error) {
+	scheme, run := "http://", p.server.Serve
+	if p.cfg.TLSCert != "" {
+		if p.server.TLSConfig, err = handlers.NewTLS(p.cfg.TLSCert, p.cfg.TLSKey, p.log); err != nil {
+			return err
+		}
+		scheme, run = "https://", func(l net.Listener) error { return p.server.ServeTLS(l, "", "") }
+	}
+	tcp, err := new(net.ListenConfig).Listen(ctx, "tcp", p.cfg.Addr)
+	if err != nil {
+		return fmt.Errorf("%w; choose another address with KEELMQ_ADDR", err)
+	}
+	listener := handlers.NewListener(tcp, p.log)
+	go func() { stopped(run(listener)) }()
+	p.url = scheme + tcp.Addr().String()
+	p.log.Info().Str("addr", tcp.Addr().String()).Int("max_connections", listener.Cap()).Msg("listening")
+	return nil
+}
+
+// open puts a broker behind the gate. What it starts for that ends with ctx.
+func (p *process) open(ctx context.Context, b *broker.Broker) {
+	meters := metrics.New(b)
+	p.gate.Open(handlers.New(handlers.Options{
+		Broker: b, Cluster: p.node, Log: p.log, Spec: spec, AllowAnonymous: p.cfg.AllowAnonymous, Origins: p.cfg.CORSOrigins,
+		Metrics: meters, Observe: meters.Observe, Docs: apidocs.New(),
+		Console: web.New(web.Options{Broker: b, Log: p.log}),
+	}))
+	p.log.Info().Str("console", p.url+"/admin").Bool("needs_token", b.NeedsToken()).Str("data_dir", p.cfg.Broker.Store.Dir).Msg("ready")
+}
+
+// runAlone ends by stopping intake, letting the requests under way finish, and
+// closing the broker. Its last flush answers whoever is still waiting for one.
+func (p *process) runAlone(ctx context.Context) error {
+	b, err := broker.Open(ctx, p.cfg.Broker)
+	if err != nil {
+		return err
+	}
+	p.open(ctx, b)
+	<-ctx.Done()
+	p.log.Info().Msg("shutting down")
+	b.Drain()
+	p.finishRequests(ctx)
+	defer p.finishRequests(ctx)
+	return b.Close()
+}
+
+func (p *process) runNode(ctx context.Context) error {
+	defer p.finishRequests(ctx)
+	return p.node.Run(ctx, handlers.NewServer(nil, p.log), func(b *broker.Broker) func() {
+		opened, closing := context.WithCancel(ctx)
+		p.open(opened, b)
+		return closing
+	})
+}
+
+func (p *process) finishRequests(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), replyGrace)
+	defer cancel()
+	_ = p.server.Shutdown(ctx) // a client that is too slow is cut off at the exit
+}

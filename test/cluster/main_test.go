@@ -1,0 +1,207 @@
+// Package cluster tests real processes as a cluster, through proxies that can cut any link.
+package cluster
+
+import (
+	"encoding/json"
+	"fmt"
+	"net"
+	"net/http"
+	"os"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"github.com/keelmq/keelmq/test/internal/harness"
+)
+
+func TestMain(m *testing.M) { harness.Main(m) }
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// ports are handed out from below the kernel's own range, so that no outgoing
+// connection takes one while its node is down.
+var lastPort atomic.Int32
+
+func freeAddr(t testing.TB) string {
+	t.Helper()
+	for range 1000 {
+		addr := fmt.Sprint("127.0.0.1:", 20000+(os.Getpid()*97+int(lastPort.Add(1)))%10000)
+		if listener, err := net.Listen("tcp", addr); err == nil {
+			must(t, listener.Close())
+			return addr
+		}
+	}
+	t.Fatal("no port is free")
+	return ""
+}
+
+// link carries the connections that one node makes to another. While it is cut
+// they hang, as in a real partition, and what was sent arrives late or never.
+type link struct {
+	addr string
+	gate sync.RWMutex // write-locked while it is cut
+	cut  bool
+}
+
+func newLink(t testing.TB, to string) *link {
+	l := &link{addr: freeAddr(t)}
+	listener, err := net.Listen("tcp", l.addr)
+	must(t, err)
+	t.Cleanup(func() { l.set(false); listener.Close() })
+	go func() {
+		for {
+			in, err := listener.Accept()
+			if err != nil {
+				return
+			}
+			go func() {
+				defer in.Close()
+				l.pass()
+				if out, err := net.Dial("tcp", to); err == nil {
+					go l.copy(out, in)
+					l.copy(in, out)
+				}
+			}()
+		}
+	}()
+	return l
+}
+
+func (l *link) pass() {
+	l.gate.RLock()
+	defer l.gate.RUnlock()
+}
+
+func (l *link) copy(to, from net.Conn) {
+	defer to.Close()
+	for buf := make([]byte, 32<<10); ; {
+		n, err := from.Read(buf)
+		l.pass()
+		if _, writeErr := to.Write(buf[:n]); err != nil || writeErr != nil {
+			return
+		}
+	}
+}
+
+func (l *link) set(cut bool) {
+	if cut && !l.cut {
+		l.gate.Lock()
+	} else if !cut && l.cut {
+		l.gate.Unlock()
+	}
+	l.cut = cut
+}
+
+// cluster has the nodes 1 to n at the indexes 0 to n-1.
+type cluster struct {
+	t     testing.TB
+	nodes []*harness.Broker
+	links [][]*link // from, to
+	peers []string  // where each listens for its peers
+}
+
+// newCluster prepares n nodes, of which the first founders know only each other. It starts none.
+func newCluster(t testing.TB, n, founders int, settings harness.Settings) *cluster {
+	c := &cluster{t: t}
+	for range n {
+		c.peers = append(c.peers, freeAddr(t))
+	}
+	for i := range n {
+		var peers []string
+		c.links = append(c.links, make([]*link, n))
+		for j, addr := range c.peers {
+			if c.links[i][j] = newLink(t, addr); i != j {
+				addr = c.links[i][j].addr
+			}
+			if j < founders || i >= founders {
+				peers = append(peers, fmt.Sprint(j+1, "=", addr))
+			}
+		}
+		b := harness.New(t, harness.Settings{
+			"NODE_ID": fmt.Sprint(i + 1), "PEERS": strings.Join(peers, ","), "CLUSTER_SECRET": "sixteen-characters-or-more",
+			"ADDR": freeAddr(t), "COMMITLOG_FILE_SIZE": "1MiB",
+		}.With(settings))
+		b.Client = harness.NewClient("http://" + b.Settings["ADDR"])
+		c.nodes = append(c.nodes, b)
+	}
+	return c
+}
+
+func startCluster(t testing.TB, n int, settings harness.Settings) *cluster {
+	c := newCluster(t, n, n, settings)
+	c.start(c.nodes...)
+	return c
+}
+
+// start runs these nodes, and waits until they agree.
+func (c *cluster) start(nodes ...*harness.Broker) {
+	for _, b := range nodes {
+		b.Launch()
+	}
+	c.settle(len(nodes))
+}
+
+type status struct {
+	LeaderID int `json:"leader_id"`
+	Nodes    []struct {
+		ID         int
+		Role       string
+		Error      string
+		Last       uint64 `json:"last_index"`
+		Dispatched uint64 `json:"dispatched_index"`
+	}
+}
+
+func statusOf(b *harness.Broker) (s status, err error) {
+	body, err := b.Do(http.MethodGet, "/v1/cluster", nil, http.StatusOK)
+	if err == nil {
+		err = json.Unmarshal(body, &s)
+	}
+	return s, err
+}
+
+// settle waits until a leader takes writes, and so many voters answer and have
+// dispatched what it had. It returns the leader's index.
+func (c *cluster) settle(voters int) (leader int) {
+	c.t.Helper()
+	var goal uint64
+	harness.Eventually(c.t, fmt.Sprint(voters, " voters follow one leader"), func() bool {
+		for i, b := range c.nodes {
+			s, err := statusOf(b)
+			if leader = i; err != nil || s.LeaderID != i+1 || b.Writable() != nil {
+				continue
+			}
+			ready := 0
+			for _, n := range s.Nodes {
+				if goal == 0 && n.ID == s.LeaderID {
+					goal = n.Dispatched
+				}
+			}
+			for _, n := range s.Nodes {
+				if n.Role != "learner" && n.Error == "" && n.Dispatched >= goal {
+					ready++
+				}
+			}
+			return ready >= voters
+		}
+		return false
+	})
+	return leader
+}
+
+// isolate cuts a node's own connections, those to it, or both.
+func (c *cluster) isolate(node int, from, to bool) {
+	for other := range c.nodes {
+		c.links[node][other].set(from)
+		c.links[other][node].set(to)
+	}
+}
+
+// wipe takes a stopped node's disk.
+func (c *cluster) wipe(node int) { must(c.t, os.RemoveAll(c.nodes[node].Dir())) }
