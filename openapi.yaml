@@ -44,6 +44,8 @@ tags:
     description: Share a topic's messages among workers. Each group gets every message at least once.
   - name: tokens
     description: A token allows some rights on some topics. These routes need `admin` on `*`.
+  - name: cluster
+    description: The nodes that replicate the log. These routes need `admin` on `*`.
   - name: operate
     description: The store's state, and probes.
 
@@ -1116,6 +1118,147 @@ paths:
         "500": { $ref: "#/components/responses/InternalError" }
         "503": { $ref: "#/components/responses/Unavailable" }
 
+  /v1/cluster:
+    get:
+      operationId: getCluster
+      tags: [cluster]
+      summary: Get the cluster
+      description: Any node answers, also without a leader. A broker that is in no cluster has the id 0 and no nodes.
+      responses:
+        "200":
+          description: The cluster, as the node that answered sees it.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Cluster" }
+              example:
+                node_id: 1
+                leader_id: 1
+                nodes:
+                  - { id: 1, addr: "mq1:9090", role: leader, term: 2, last_index: 90, dispatched_index: 90, wrote_position: 18231, flushed_position: 18231, dispatched_position: 18231 }
+        "400": { $ref: "#/components/responses/BadRequest" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "500": { $ref: "#/components/responses/InternalError" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+
+  /v1/cluster/nodes/{id}:
+    put:
+      operationId: addNode
+      tags: [cluster]
+      summary: Add a node as a learner
+      description: A learner copies the log and does not vote. For a node that is there, this changes its address.
+      parameters:
+        - $ref: "#/components/parameters/NodeID"
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: { $ref: "#/components/schemas/NodeRequest" }
+            example: { addr: "mq4:9090" }
+      responses:
+        "200":
+          description: The cluster, as the node that answered sees it.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Cluster" }
+              example:
+                node_id: 1
+                leader_id: 1
+                nodes:
+                  - { id: 1, addr: "mq1:9090", role: leader, term: 2, last_index: 90, dispatched_index: 90, wrote_position: 18231, flushed_position: 18231, dispatched_position: 18231 }
+        "400": { $ref: "#/components/responses/BadRequest" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        "408": { $ref: "#/components/responses/RequestTimeout" }
+        "409": { $ref: "#/components/responses/Conflict" }
+        "413": { $ref: "#/components/responses/TooLarge" }
+        "415": { $ref: "#/components/responses/UnsupportedEncoding" }
+        "500": { $ref: "#/components/responses/InternalError" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+    delete:
+      operationId: removeNode
+      tags: [cluster]
+      summary: Remove a node
+      description: Refused for the leader, and if no majority of the remaining voters answers.
+      parameters:
+        - $ref: "#/components/parameters/NodeID"
+      responses:
+        "200":
+          description: The cluster, as the node that answered sees it.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Cluster" }
+              example:
+                node_id: 1
+                leader_id: 1
+                nodes:
+                  - { id: 1, addr: "mq1:9090", role: leader, term: 2, last_index: 90, dispatched_index: 90, wrote_position: 18231, flushed_position: 18231, dispatched_position: 18231 }
+        "400": { $ref: "#/components/responses/BadRequest" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        "408": { $ref: "#/components/responses/RequestTimeout" }
+        "409": { $ref: "#/components/responses/Conflict" }
+        "500": { $ref: "#/components/responses/InternalError" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+
+  /v1/cluster/nodes/{id}/promote:
+    post:
+      operationId: promoteNode
+      tags: [cluster]
+      summary: Make a learner a voter
+      description: Refused until it has caught up.
+      parameters:
+        - $ref: "#/components/parameters/NodeID"
+      responses:
+        "200":
+          description: The cluster, as the node that answered sees it.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Cluster" }
+              example:
+                node_id: 1
+                leader_id: 1
+                nodes:
+                  - { id: 1, addr: "mq1:9090", role: leader, term: 2, last_index: 90, dispatched_index: 90, wrote_position: 18231, flushed_position: 18231, dispatched_position: 18231 }
+        "400": { $ref: "#/components/responses/BadRequest" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        "408": { $ref: "#/components/responses/RequestTimeout" }
+        "409": { $ref: "#/components/responses/Conflict" }
+        "500": { $ref: "#/components/responses/InternalError" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+
+  /v1/cluster/nodes/{id}/lead:
+    post:
+      operationId: handOverLead
+      tags: [cluster]
+      summary: Hand the lead to a voter
+      description: Writes are refused with `NO_LEADER` for the moment that this takes.
+      parameters:
+        - $ref: "#/components/parameters/NodeID"
+      responses:
+        "200":
+          description: The cluster, as the node that answered sees it.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Cluster" }
+              example:
+                node_id: 1
+                leader_id: 1
+                nodes:
+                  - { id: 1, addr: "mq1:9090", role: leader, term: 2, last_index: 90, dispatched_index: 90, wrote_position: 18231, flushed_position: 18231, dispatched_position: 18231 }
+        "400": { $ref: "#/components/responses/BadRequest" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        "408": { $ref: "#/components/responses/RequestTimeout" }
+        "409": { $ref: "#/components/responses/Conflict" }
+        "500": { $ref: "#/components/responses/InternalError" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+
   /metrics:
     get:
       operationId: getMetrics
@@ -1223,6 +1366,13 @@ components:
       description: For clients that cannot set a header, such as `EventSource`. A token that allows `admin` is refused here.
 
   parameters:
+    NodeID:
+      name: id
+      in: path
+      required: true
+      description: The node's `KEELMQ_NODE_ID`.
+      schema: { type: integer, format: int64, minimum: 1 }
+      example: 4
     TopicName:
       name: topic
       in: path
@@ -2178,6 +2328,41 @@ components:
           type: string
           description: A duration above 0. Without it the token lasts until it is revoked.
 
+    Cluster:
+      type: object
+      description: A cluster and its nodes.
+      required: [node_id, leader_id, nodes]
+      properties:
+        node_id: { type: integer, format: int64, description: The node that answered. }
+        leader_id: { type: integer, format: int64, description: "The leader that it knows, or 0." }
+        nodes:
+          type: array
+          items: { $ref: "#/components/schemas/Node" }
+          description: The members, by id.
+
+    Node:
+      type: object
+      description: A member. Indexes count records and mean the same on every node; positions are in its own log.
+      required: [id, addr, role, term, last_index, dispatched_index, wrote_position, flushed_position, dispatched_position]
+      properties:
+        id: { type: integer, format: int64, description: Its number. }
+        addr: { type: string, description: Its address for peer traffic. }
+        role: { type: string, description: "`leader`, `follower` or `learner`." }
+        error: { type: string, description: "Why it does not answer, or has stopped. The numbers are then 0 or stale." }
+        term: { type: integer, format: int64, description: Its Raft term. }
+        last_index: { type: integer, format: int64, description: The last record in its log. }
+        dispatched_index: { type: integer, format: int64, description: The last record that it knows to be replicated and has applied. }
+        wrote_position: { type: integer, format: int64, description: How far its log is appended. }
+        flushed_position: { type: integer, format: int64, description: How far its log is on disk. }
+        dispatched_position: { type: integer, format: int64, description: How far its log is applied. }
+
+    NodeRequest:
+      type: object
+      description: A node to add.
+      required: [addr]
+      properties:
+        addr: { type: string, description: "The `host:port` of its peer traffic." }
+
     Token:
       type: object
       description: A scoped token.
@@ -2403,7 +2588,7 @@ components:
             detail: the message at offset 17 fails its checksum
             next_offset: 18
     Unavailable:
-      description: "`FLUSH_DISK_TIMEOUT`, `BROKER_BUSY`, `DISK_FULL`, `STORE_FAILED` or `SHUTTING_DOWN`."
+      description: "`FLUSH_DISK_TIMEOUT`, `BROKER_BUSY`, `DISK_FULL`, `STORE_FAILED`, `SHUTTING_DOWN`, and in a cluster `NO_LEADER` or `REPLICATION_TIMEOUT`."
       headers:
         Retry-After:
           description: Seconds to wait before trying again.

@@ -87,6 +87,9 @@ func (p *process) listen(ctx context.Context, stopped func(error)) (err error) {
 // open puts a broker behind the gate. What it starts for that ends with ctx.
 func (p *process) open(ctx context.Context, b *broker.Broker) {
 	meters := metrics.New(b)
+	if p.node != nil {
+		meters.Watch(p.node)
+	}
 	p.gate.Open(handlers.New(handlers.Options{
 		Broker: b, Cluster: p.node, Log: p.log, Spec: spec, AllowAnonymous: p.cfg.AllowAnonymous, Origins: p.cfg.CORSOrigins,
 		Metrics: meters, Observe: meters.Observe, Docs: apidocs.New(),

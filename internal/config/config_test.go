@@ -14,6 +14,7 @@ import (
 
 	"github.com/keelmq/keelmq/flusher"
 	"github.com/keelmq/keelmq/internal/broker"
+	"github.com/keelmq/keelmq/internal/cluster"
 	"github.com/keelmq/keelmq/store"
 )
 
@@ -54,7 +55,11 @@ func TestEverySettingTakesEffect(t *testing.T) {
 		FLUSH_THOROUGH_INTERVAL=6s FLUSH_TIMED=false COMMIT_INTERVAL=7s COMMIT_LEAST_PAGES=8 COMMIT_THOROUGH_INTERVAL=9s
 		COMMITLOG_FILE_SIZE=10MB MAX_MESSAGE_SIZE=11 MAX_REQUEST_SIZE=12 AUTO_CREATE=false RETENTION=13h RETENTION_SIZE=14GiB
 		LOG_LEVEL=warn LOG_FORMAT=json ADMIN_TOKEN=0123456789abcdef TLS_CERT=c.pem TLS_KEY=k.pem CORS_ORIGINS=HTTPS://A.example:443/,http://b:81`)
-	expectEqual(t, len(entries), len(Settings()))
+	clustered := environ("NODE_ID=2 PEERS=1=a:1,2=b:2, PEER_ADDR=:2 CLUSTER_SECRET=fedcba9876543210")
+	expectEqual(t, load(t, clustered...).Cluster, &cluster.Options{
+		NodeID: 2, Peers: map[uint64]string{1: "a:1", 2: "b:2"}, PeerAddr: ":2", Secret: "fedcba9876543210",
+	})
+	expectEqual(t, len(entries)+len(clustered), len(Settings()))
 	expectEqual(t, load(t, entries...), Config{
 		Addr: ":9", AllowAnonymous: true, LogLevel: zerolog.WarnLevel, LogFormat: "json",
 		TLSCert: "c.pem", TLSKey: "k.pem", CORSOrigins: []string{"https://a.example", "http://b:81"},
@@ -189,4 +194,16 @@ func FuzzLoad(f *testing.F) {
 			t.Fatalf("%s=%q gave %+v", name, value, options)
 		}
 	})
+}
+
+func TestBadClusterSettingsNameTheirCause(t *testing.T) {
+	const secret = " CLUSTER_SECRET=fedcba9876543210"
+	for settings, cause := range map[string]string{
+		"NODE_ID=1": "all three", "NODE_ID=0": "from 1", "PEERS=a:1": "id=host:port", "PEERS=1=a": "id=host:port", "PEERS=1=a:1,1=b:1": "repeats",
+		"NODE_ID=3 PEERS=1=a:1" + secret: "no address for this node", "NODE_ID=1 PEERS=1=a:1 FLUSH_DISK_TYPE=ASYNC_FLUSH" + secret: "needs SYNC_FLUSH",
+	} {
+		if _, _, err := Load(environ(settings)); !strings.Contains(fmt.Sprint(err), cause) {
+			t.Errorf("%s gave %v; want %q", settings, err, cause)
+		}
+	}
 }

@@ -18,6 +18,7 @@ import (
 type Metrics struct {
 	http.Handler
 	requests requests
+	registry *prometheus.Registry
 }
 
 // New returns the metrics of b, in a registry of their own.
@@ -26,8 +27,8 @@ func New(b *broker.Broker) *Metrics {
 }
 
 func newMetrics(b *broker.Broker, s *surveyor) *Metrics {
-	m := new(Metrics)
 	registry := prometheus.NewRegistry()
+	m := &Metrics{registry: registry}
 	registry.MustRegister(
 		collectors.NewGoCollector(),
 		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),

@@ -1,0 +1,81 @@
+//nolint:bodyclose // decode closes each reply
+package cli
+
+import (
+	"context"
+	"net/http"
+
+	"github.com/keelmq/keelmq/client"
+	"github.com/keelmq/keelmq/client/api"
+)
+
+type clusterCommand struct {
+	Broker remote `embed:""`
+	Output output `embed:""`
+
+	Show    showCluster `cmd:"" default:"1" help:"List the nodes, with their roles and positions."`
+	Add     addNode     `cmd:"" help:"Add a node as a learner. Then start it, with an empty directory."`
+	Promote promoteNode `cmd:"" help:"Make a learner that has caught up a voter."`
+	Lead    leadWith    `cmd:"" help:"Hand the lead to a voter."`
+	Remove  removeNode  `cmd:"" help:"Take a node out of the cluster."`
+}
+
+// printCluster returns what prints the reply of any cluster route.
+func printCluster(o output) func(*http.Response, error) error {
+	return func(reply *http.Response, err error) error {
+		cluster, err := decode[api.Cluster](reply, err)
+		if err != nil {
+			return err
+		}
+		if o.JSON || len(cluster.Nodes) == 0 {
+			return o.say(cluster, "this broker is not in a cluster")
+		}
+		nodes := func(*string) ([]api.Node, *string, error) { return cluster.Nodes, nil, nil }
+		return list(o, nodes, []any{"NODE", "ADDRESS", "ROLE", "TERM", "LAST INDEX", "DISPATCHED", "FLUSHED POSITION", "TROUBLE"}, func(n api.Node) []any {
+			return []any{n.ID, n.Addr, n.Role, n.Term, n.LastIndex, n.DispatchedIndex, n.FlushedPosition, n.Error}
+		})
+	}
+}
+
+type showCluster struct{}
+
+func (showCluster) Run(ctx context.Context, c *client.Client, o output) error {
+	return printCluster(o)(c.API.GetCluster(ctx))
+}
+
+type addNode struct {
+	ID   int64  `arg:"" help:"Its KEELMQ_NODE_ID."`
+	Addr string `arg:"" help:"The host:port of its peer traffic."`
+}
+
+func (n *addNode) Run(ctx context.Context, c *client.Client, o output) error {
+	return printCluster(o)(c.API.AddNode(ctx, n.ID, api.NodeRequest{Addr: n.Addr}))
+}
+
+type promoteNode struct {
+	ID int64 `arg:"" help:"The learner."`
+}
+
+func (n *promoteNode) Run(ctx context.Context, c *client.Client, o output) error {
+	return printCluster(o)(c.API.PromoteNode(ctx, n.ID))
+}
+
+type leadWith struct {
+	ID int64 `arg:"" help:"The next leader."`
+}
+
+func (n *leadWith) Run(ctx context.Context, c *client.Client, o output) error {
+	return printCluster(o)(c.API.HandOverLead(ctx, n.ID))
+}
+
+type removeNode struct {
+	ID  int64 `arg:"" help:"The node."`
+	Yes bool  `help:"Really remove it."`
+}
+
+func (n *removeNode) Run(ctx context.Context, c *client.Client, o output) error {
+	if !n.Yes {
+		return unconfirmed("removes node %d from the cluster", n.ID)
+	}
+	return printCluster(o)(c.API.RemoveNode(ctx, n.ID))
+}
