@@ -2348,7 +2348,7 @@ components:
         id: { type: integer, format: int64, description: Its number. }
         addr: { type: string, description: Its address for peer traffic. }
         role: { type: string, description: "`leader`, `follower` or `learner`." }
-        error: { type: string, description: "Why it does not answer, or has stopped. The numbers are then 0 or stale." }
+        error: { type: string, description: "Why it does not answer, has stopped or is damaged. The numbers may then be 0 or stale." }
         term: { type: integer, format: int64, description: Its Raft term. }
         last_index: { type: integer, format: int64, description: The last record in its log. }
         dispatched_index: { type: integer, format: int64, description: The last record that it knows to be replicated and has applied. }

@@ -51,7 +51,7 @@ func (s *Store) DispatchThrough(index uint64) (uint64, error) {
 const maxCursors = 16
 
 // Entries shows the flushed records from an index on, until visit returns
-// false. A payload lives until then. Damage fails the store, so that a replica
+// false. A payload lives until then. Damage is a *CorruptionError, so a replica
 // never passes it on.
 func (s *Store) Entries(from uint64, visit func(Entry) bool) error {
 	start, known := s.cursors[from]
@@ -90,7 +90,7 @@ func (s *Store) scanRecords(start commitlog.Mark, reached func(commitlog.Mark) b
 		case !reached(f.End):
 			return nil
 		case f.Damaged && f.LostRecords || f.Type == commitlog.Repaired:
-			return s.log.Fail(s.corruption(f.Start))
+			return s.corruption(f.Start)
 		case f.Type != commitlog.Publish && f.Type != commitlog.Change:
 			return nil
 		}

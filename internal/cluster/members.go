@@ -94,13 +94,12 @@ func (r *replica) caughtUp(m state.Member) (yes bool) {
 	return yes && (m.ID == r.node.opts.NodeID || r.node.links.heardFrom(m.ID))
 }
 
-// tendMembers promotes a learner that is due, and gives up the lead over a stalled disk.
+// tendMembers promotes a learner that is due, and gives up the lead over a stalled or damaged disk.
 func (r *replica) tendMembers() {
 	if !r.mayChangeMembers() {
 		return
 	}
-	if r.Flusher.Stalled() > r.node.opts.Broker.SyncFlushTimeout {
-		r.handOver(0)
+	if (r.Flusher.Stalled() > r.node.opts.Broker.SyncFlushTimeout || r.node.damage.Load() != nil) && r.handOver(0) {
 		return
 	}
 	for i, m := range r.members.Nodes {

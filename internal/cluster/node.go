@@ -51,6 +51,7 @@ type Node struct {
 
 	replica atomic.Pointer[replica] // nil between two
 	failure atomic.Pointer[error]   // why it has stopped for good
+	damage atomic.Pointer[error] // that it has met in its log; it still follows and votes
 	leader  atomic.Uint64
 	changed beacon // the leader, the members or the replica
 
@@ -174,6 +175,12 @@ func (n *Node) runReplica(opening, alive context.Context, opened func(*broker.Br
 		return closeErr
 	}
 	return err
+}
+
+func (n *Node) noteDamage(err error) {
+	if n.damage.CompareAndSwap(nil, &err) {
+		n.log.Error().Err(err).Msg("this node cannot pass on its log, and gives up the lead: empty its data directory, and it copies all from its peers")
+	}
 }
 
 func (n *Node) setLeader(id uint64) {

@@ -86,7 +86,10 @@ func newReplica(n *Node, parts broker.Replica) (*replica, error) {
 	}
 	term, vote := parts.Store.Vote()
 	_, next := parts.Store.Next()
-	r.log = &storage{store: parts.Store, last: next - 1, members: confState(r.members), hard: &pb.HardState{Term: &term, Vote: &vote, Commit: new(r.applied)}}
+	r.log = &storage{
+		store: parts.Store, damaged: n.noteDamage, last: next - 1,
+		members: confState(r.members), hard: &pb.HardState{Term: &term, Vote: &vote, Commit: new(r.applied)},
+	}
 	r.raft, err = raft.NewRawNode(&raft.Config{
 		ID: n.opts.NodeID, ElectionTick: electionTicks, HeartbeatTick: heartbeatTicks,
 		Storage: r.log, Applied: r.applied, AsyncStorageWrites: true,

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -27,7 +28,7 @@ type NodeStatus struct {
 	ID    uint64 `json:"id"`
 	Addr  string `json:"addr"`
 	Voter bool   `json:"voter"`
-	Error string `json:"error"` // why it does not answer, or has stopped; the rest is then zero or stale
+	Error string `json:"error"` // why it does not answer, has stopped or is damaged; the rest is then zero or stale
 
 	Term            uint64 `json:"term"`
 	LeaderID        uint64 `json:"leader_id"`
@@ -65,7 +66,7 @@ func (n *Node) Self() NodeStatus {
 		return s
 	}
 	s.Cluster, s.LeaderAddr = n.identity.Cluster, n.links.addr(s.LeaderID)
-	if failure := n.failure.Load(); failure != nil {
+	if failure := cmp.Or(n.failure.Load(), n.damage.Load()); failure != nil {
 		s.Error = (*failure).Error()
 	}
 	if r := n.replica.Load(); r != nil {

@@ -58,10 +58,12 @@ func fromRaft(entry *pb.Entry) (store.Entry, error) {
 }
 
 // storage is the commit log as Raft reads it. Raft takes any error but
-// ErrCompacted for the end of the world, so a failed read is told as that, and
-// the store's own failure then stops the replica.
+// ErrCompacted for the end of the world, so a failed read is told as that. If it
+// was for a follower, Raft leaves that one waiting, and the node gives up the
+// lead. If it was for dispatch, Raft panics, which ends the replica.
 type storage struct {
 	store   *store.Store
+	damaged func(error)
 	hard    *pb.HardState
 	members *pb.ConfState
 
@@ -147,6 +149,9 @@ func (s *storage) Entries(from, to, maxSize uint64) (entries []*pb.Entry, err er
 			s.learn(termSpan{e.Term, e.Index, e.Index})
 			return true
 		})
+		if _, corrupt := errors.AsType[*store.CorruptionError](err); corrupt {
+			s.damaged(err)
+		}
 		if err != nil || len(entries) == 0 {
 			return nil, raft.ErrCompacted
 		}

@@ -8,7 +8,7 @@ func (m *Metrics) Watch(node *cluster.Node) {
 		s := node.Self()
 		out.gauge("cluster_has_leader", "1 while this node knows a leader.", oneIf(s.LeaderID != 0))
 		out.gauge("cluster_is_leader", "1 while this node leads.", oneIf(s.LeaderID == s.ID))
-		out.gauge("cluster_node_stopped", "1 if a fault has made this node leave its cluster.", oneIf(s.Error != ""))
+		out.gauge("cluster_node_faulty", "1 if this node has met damage in its log, or a fault has made it leave its cluster.", oneIf(s.Error != ""))
 		out.gauge("cluster_term", "The Raft term. It rises with each election.", float64(s.Term))
 		index := out.gauges("cluster_index", "The last record that each stage has reached; comparable between nodes.", "stage")
 		index(float64(s.LastIndex), "wrote")

@@ -263,7 +263,7 @@ func TestADamagedNodeSpreadsNothingAndIsReplaced(t *testing.T) {
 	c.wipe(2)
 	c.nodes[2].Launch()
 	harness.Eventually(t, "node 1 meets its damage", func() bool { return strings.Contains(c.nodes[0].Log(), "is damaged at position") })
-	c.settle(3) // another has taken the lead, and has fed node 3
+	c.settle(2) // another has taken the lead, and has fed node 3
 	c.nodes[0].Kill()
 	c.wipe(0)
 	c.nodes[0].Launch()
