@@ -17,6 +17,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/keelmq/keelmq/internal/broker"
+	"github.com/keelmq/keelmq/internal/cluster"
 	"github.com/keelmq/keelmq/internal/problem"
 )
 
@@ -25,8 +26,9 @@ const contentSecurityPolicy = "default-src 'none'; script-src 'self'; style-src 
 
 // Options configure the console.
 type Options struct {
-	Broker *broker.Broker
-	Log    zerolog.Logger
+	Broker  *broker.Broker
+	Cluster *cluster.Node // nil for a single node
+	Log     zerolog.Logger
 
 	// Settings are those that the broker was opened with, for the storage page.
 	Settings broker.Options
@@ -36,6 +38,7 @@ type Options struct {
 
 type console struct {
 	broker   *broker.Broker
+	node     *cluster.Node
 	log      zerolog.Logger
 	history  history
 	sampler  sampler
@@ -45,7 +48,7 @@ type console struct {
 // New returns the handler for /admin and all below it. It expects full paths,
 // and checks tokens and rights itself.
 func New(o Options) http.Handler {
-	c := &console{broker: o.Broker, log: o.Log}
+	c := &console{broker: o.Broker, node: o.Cluster, log: o.Log}
 	if o.Settings.Store.Dir != "" {
 		c.settings = settingsOf(o.Settings, o.Broker.Limits())
 	}

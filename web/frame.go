@@ -36,6 +36,7 @@ var sections = []struct {
 	{"topics", "topics", "Topics", false},
 	{"groups", "groups", "Groups", false},
 	{"store", "store", "Storage", true},
+	{"cluster", "cluster", "Cluster", true},
 	{"tokens", "tokens", "Tokens", true},
 }
 

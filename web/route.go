@@ -49,7 +49,7 @@ func callerOf(r *http.Request) broker.Caller {
 
 func (c *console) routes() []route {
 	return slices.Concat(c.sessionRoutes(), c.overviewRoutes(), c.storeRoutes(), c.tokenRoutes(),
-		c.topicRoutes(), c.messageRoutes(), c.groupRoutes(),
+		c.topicRoutes(), c.messageRoutes(), c.groupRoutes(), c.clusterRoutes(),
 		[]route{
 			{"GET /admin/static/{name}", nil, serveAsset},
 			{"/", anyToken, func(http.ResponseWriter, *http.Request) error {

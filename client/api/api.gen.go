@@ -449,7 +449,7 @@ type Node struct {
 	// DispatchedPosition How far its log is applied.
 	DispatchedPosition int64 `json:"dispatched_position"`
 
-	// Error Why it does not answer, or has stopped. The numbers are then 0 or stale.
+	// Error Why it does not answer, has stopped or is damaged. The numbers may then be 0 or stale.
 	Error *string `json:"error,omitempty"`
 
 	// FlushedPosition How far its log is on disk.

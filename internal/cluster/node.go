@@ -51,7 +51,7 @@ type Node struct {
 
 	replica atomic.Pointer[replica] // nil between two
 	failure atomic.Pointer[error]   // why it has stopped for good
-	damage atomic.Pointer[error] // that it has met in its log; it still follows and votes
+	damage  atomic.Pointer[error]   // that it has met in its log; it still follows and votes
 	leader  atomic.Uint64
 	changed beacon // the leader, the members or the replica
 

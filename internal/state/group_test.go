@@ -24,7 +24,7 @@ const goldenGroupState = "\x0a\x07" + "\x01\x07\x01" + "\x07\x01t\x0a" + "\x00\x
 	"\x01" + "\x02\x00\x01\x01\x02" + "\x01\x00\x01" + // one queue: settled and skipped, as gaps and lengths
 	"\x01\x01" + "\x04\x05\x01\x0b\x01\x00\x01w\x00" + // tried: place, term, index, attempts, until, leased, given up, worker, reason
 	"\x01\x02" + "\x04\x05\x01\x0a\x00\x01\x01w\x01r" + // dead: the same
-	"\x00\x00" // delays, tokens
+	"\x00" + "\x00\x00" + "\x00" // delays, members, tokens
 
 // withChanges returns the state of a topic with nine messages, after changes with the indexes from 3.
 func withChanges(t *testing.T, changes ...Change) *State {

@@ -41,6 +41,9 @@ var goldenChanges = map[string]Change{
 		ID: "i", Name: "n", Hash: "h", Grant: auth.Grant{Topics: []string{"t*"}, Allow: auth.Publish | auth.Consume}, CreatedAt: 6, ExpiresAt: 7,
 	}},
 	"\x0d\xe8\x07" + "\x01i": &DeleteToken{ID: "i"},
+
+	"\x0e\xe8\x07" + "\x01" + "\x02\x01a\x01\x00\x05" + "\x03": &Members{Nodes: []Member{{ID: 2, Addr: "a", Voter: true, Since: 5}}, LeastVoters: 3},
+	"\x0f\xe8\x07": &NewLeader{},
 }
 
 const goldenState = "\x0a\x07" + // time, last topic id
@@ -51,6 +54,7 @@ const goldenState = "\x0a\x07" + // time, last topic id
 	"\x01\x04\x00" + // terms
 	"\x00" + // groups
 	"\x02" + "\x14\x05\x64\x1e\x07" + "\x03\x06\x64\x1e\x07" + // delays: step in time, original, position, size, topic
+	"\x00\x00" + // members, least voters
 	"\x00" // tokens
 
 func TestChangeGoldenBytes(t *testing.T) {
@@ -123,7 +127,7 @@ func FuzzDecodeState(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte) {
 		s := New()
 		if s.Decode(data) != nil {
-			expectState(t, s, "\x00\x00\x00\x00\x00")
+			expectState(t, s, "\x00\x00\x00\x00\x00\x00\x00")
 		}
 		expectRoundTrip(t, s)
 	})

@@ -7,7 +7,9 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -217,12 +219,24 @@ func TestSIGTERMHandsOverTheLead(t *testing.T) {
 	c := startCluster(t, 3, nil)
 	leader := c.settle(3)
 	c.nodes[leader].Stop()
-	// Without a hand-over the others would name the old leader for an election timeout more.
-	log := c.nodes[leader].Log()
-	if last := log[strings.LastIndex(log, `"leader_id":`+fmt.Sprint(leader+1)):]; !strings.Contains(last, `"leader_id":`+fmt.Sprint((leader+1)%3+1)) &&
-		!strings.Contains(last, `"leader_id":`+fmt.Sprint((leader+2)%3+1)) {
-		t.Fatalf("the node knew no other leader when it stopped:\n%s", last)
+	// Raft logs this on the node to which the lead is handed, and never in a plain election.
+	wantIn(t, c.nodes[(leader+1)%3].Log()+c.nodes[(leader+2)%3].Log(), "received MsgTimeoutNow")
+	c.settle(2)
+}
+
+func TestTheCommandLineAndTheConsoleShowEveryNode(t *testing.T) {
+	t.Parallel()
+	c := startCluster(t, 3, nil)
+	b := c.nodes[1]
+	command := func(args ...string) string {
+		out, _ := exec.Command(harness.Binary(t), append([]string{"cluster", "--url", "http://" + b.Settings["ADDR"]}, args...)...).CombinedOutput()
+		return string(out)
 	}
+	harness.Eventually(t, "node 3 leads", func() bool { return regexp.MustCompile(`(?m)^3 .* leader `).MatchString(command("lead", "3")) })
+	wantIn(t, command(), "follower", c.peers[1])
+	wantIn(t, command("remove", "1"), "--yes")
+	wantIn(t, do(t, b, "GET /admin/cluster", "", http.StatusOK), "Node 3 leads", "Node 1", "Node 2", "Flushed position")
+	wantIn(t, do(t, b, "GET /metrics", "", http.StatusOK), "keelmq_cluster_has_leader 1")
 }
 
 func TestANodeOfAnotherClusterIsRefused(t *testing.T) {
