@@ -492,11 +492,12 @@ paths:
                     stored_at: "2026-03-01T02:10:00.123Z"
                     encoding: utf8
                     body: '{"paid":true}'
-                next_cursor: 6bk
+                next_cursor: 6bk-5f01c2
         "400": { $ref: "#/components/responses/BadRequest" }
         "401": { $ref: "#/components/responses/Unauthorized" }
         "403": { $ref: "#/components/responses/Forbidden" }
         "404": { $ref: "#/components/responses/NotFound" }
+        "409": { $ref: "#/components/responses/Conflict" }
         "500": { $ref: "#/components/responses/InternalError" }
         "503": { $ref: "#/components/responses/Unavailable" }
 

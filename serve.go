@@ -94,7 +94,7 @@ func (p *process) open(ctx context.Context, b *broker.Broker) {
 		Broker: b, Cluster: p.node, Log: p.log, Spec: spec, AllowAnonymous: p.cfg.AllowAnonymous, Origins: p.cfg.CORSOrigins,
 		Metrics: meters, Observe: meters.Observe, Docs: apidocs.New(),
 		Console: web.New(web.Options{Broker: b, Cluster: p.node, Log: p.log, Settings: p.cfg.Broker, Context: ctx}),
-	}))
+	}), b)
 	p.log.Info().Str("console", p.url+"/admin").Bool("needs_token", b.NeedsToken()).Str("data_dir", p.cfg.Broker.Store.Dir).Msg("ready")
 }
 

@@ -223,7 +223,7 @@ func TestAnAllowedOriginReadsRepliesAndErrors(t *testing.T) {
 	}
 	starting := try("GET /v1/topics", page, http.StatusServiceUnavailable, page)
 	equal(t, "Retry-After is exposed", strings.Contains(starting.Header.Get("Access-Control-Expose-Headers"), "Retry-After"), true)
-	gate.Open(n.mux)
+	gate.Open(n.mux, n.broker)
 	preflight := []string{"Access-Control-Request-Method: DELETE", "Access-Control-Request-Headers: authorization,msg-a"}
 	try("OPTIONS /v1/any", page, http.StatusOK, page, preflight...)
 	try("OPTIONS /v1/any", page+".other", http.StatusForbidden, "", preflight...)

@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/keelmq/keelmq/internal/broker"
 	"github.com/keelmq/keelmq/internal/problem"
 	"github.com/keelmq/keelmq/internal/units"
 )
@@ -18,7 +19,8 @@ const gateHold = time.Second
 // after a short hold.
 type Gate struct {
 	open     atomic.Pointer[http.Handler]
-	opened   chan struct{} // closed once open is set
+	broker   atomic.Pointer[broker.Broker] // behind open
+	opened   chan struct{}                 // closed once open is set
 	hold     time.Duration
 	progress atomic.Pointer[progress]
 }
@@ -33,7 +35,8 @@ func (g *Gate) Progress(done, total int64) { g.progress.Store(&progress{done, to
 
 // Open passes every request from now on to h. A cluster's node calls it for
 // each broker that it opens, one call after another.
-func (g *Gate) Open(h http.Handler) {
+func (g *Gate) Open(h http.Handler, b *broker.Broker) {
+	g.broker.Store(b)
 	if g.open.Swap(&h) == nil {
 		close(g.opened)
 	}

@@ -22,11 +22,11 @@ func TestTheGateAnswersDuringRecovery(t *testing.T) {
 	n.do("GET /readyz", "").wantProblem(http.StatusServiceUnavailable, problem.BrokerBusy, "starting")
 	gate.Progress(1<<20, 4<<20)
 	p := n.do("POST /v1/topics/t/messages", "x").wantProblem(http.StatusServiceUnavailable, problem.BrokerBusy, "1 MiB of 4 MiB", "25%")
-	equal(t, "outcome", p.Outcome, problem.NotStored)
-	p = n.do("POST /v1/topics/t/messages", "x", "Idempotency-Key: k").wantProblem(http.StatusServiceUnavailable, problem.BrokerBusy)
-	equal(t, "outcome with a key, which an earlier try may have stored", p.Outcome, problem.Unknown)
+	equal(t, "outcome of a publish, which may be a repeat by its key or its topic's dedup_from", p.Outcome, problem.Unknown)
+	p = n.do("PUT /v1/topics/t", "").wantProblem(http.StatusServiceUnavailable, problem.BrokerBusy)
+	equal(t, "outcome of another write", p.Outcome, problem.NotStored)
 
-	gate.Open(behind.mux)
+	gate.Open(behind.mux, behind.broker)
 	n.do("GET /readyz?writes=true", "").want(http.StatusOK)
 	n.wantEmpty()
 }
@@ -35,7 +35,7 @@ func TestTheGateHoldsARequestForASecond(t *testing.T) {
 	for recovery, status := range map[time.Duration]int{900 * time.Millisecond: http.StatusNotFound, time.Minute: http.StatusServiceUnavailable} {
 		synctest.Test(t, func(t *testing.T) {
 			gate, w, began := NewGate(), httptest.NewRecorder(), time.Now()
-			defer time.AfterFunc(recovery, func() { gate.Open(http.NotFoundHandler()) }).Stop()
+			defer time.AfterFunc(recovery, func() { gate.Open(http.NotFoundHandler(), nil) }).Stop()
 			gate.ServeHTTP(httptest.NewRecorder(), httptest.NewRequest(http.MethodGet, healthPath, nil))
 			equal(t, "the hold of a health probe", time.Since(began), 0)
 			gate.ServeHTTP(w, httptest.NewRequest(http.MethodGet, "/v1/topics", nil))

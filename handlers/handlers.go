@@ -71,7 +71,7 @@ func (a *api) serve(rt route) http.HandlerFunc {
 		defer a.observe(c)
 		defer a.recoverPanic(c)
 		if err := a.handle(&rt, c); err != nil {
-			p := a.explain(c, err)
+			p := a.confirm(c, a.explain(c, err))
 			a.Log.Debug().Func(c.describe).Str("code", string(p.Code)).Msg("a request was refused")
 			c.fail(p)
 		}

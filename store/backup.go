@@ -32,8 +32,12 @@ func (s *Store) BeginBackup() (*Backup, error) {
 		b.last = s.takeImage()
 	}
 	s.dispatchMu.Unlock()
+	through := b.end
+	if s.opts.Replica { // another node may have acknowledged what this one has only stored
+		_, _, through = s.log.Positions()
+	}
 	var err error
-	if b.files, err = s.log.Used(b.end); err != nil {
+	if b.files, err = s.log.Used(through); err != nil {
 		return nil, err
 	}
 	s.backups++

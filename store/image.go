@@ -1,7 +1,9 @@
 package store
 
 import (
+	"crypto/sha256"
 	"encoding/binary"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"hash/crc32"
@@ -56,6 +58,12 @@ func decodeImage(b []byte) (*image, error) {
 	}
 	im := &image{}
 	return im, wire.Decode(b[imagePrefixSize:], im)
+}
+
+// Fingerprint tells this log from another's, in which positions mean something else.
+func (s *Store) Fingerprint() string {
+	sum := sha256.Sum256([]byte(s.storeID())) // the id itself seeds checksums and hashes, and stays secret
+	return hex.EncodeToString(sum[:3])
 }
 
 func (s *Store) storeID() string {

@@ -15,6 +15,7 @@ type Entry struct {
 	Term, Index uint64
 	Publish     bool // else it is a change
 	Payload     []byte
+	Urgent      bool // it may use the reserve of a full disk
 }
 
 // AppendPayload appends the payload of a stamped batch to dst.
@@ -22,6 +23,9 @@ func (p *Publish) AppendPayload(dst []byte, b *Batch) []byte {
 	var head [256]byte
 	return append(append(dst, p.appendHead(head[:0])...), b.data...)
 }
+
+// Urgent reports whether the record moves a delayed message forward, so that a file can go.
+func (p *Publish) Urgent() bool { return p.Delay != nil && p.Delay.Copy && len(p.Runs) == 0 }
 
 // AppendEntry adds the record with the next index, and returns its end.
 func (s *Store) AppendEntry(e Entry) (Position, error) {
@@ -31,10 +35,11 @@ func (s *Store) AppendEntry(e Entry) (Position, error) {
 	if _, next := s.Next(); e.Index != next {
 		return 0, s.log.Fail(fmt.Errorf("record %d was to be appended as record %d", e.Index, next))
 	}
+	kind := commitlog.Change
 	if e.Publish {
-		return s.log.AppendInTerm(e.Term, commitlog.Publish, e.Payload)
+		kind = commitlog.Publish
 	}
-	return s.log.AppendInTerm(e.Term, commitlog.Change, e.Payload)
+	return s.log.AppendInTerm(e.Term, kind, e.Urgent, e.Payload)
 }
 
 // DispatchThrough is Dispatch up to the flushed position, but no further than a
@@ -65,7 +70,7 @@ func (s *Store) Entries(from uint64, visit func(Entry) bool) error {
 			return false, ErrGone
 		}
 		next++
-		return visit(Entry{f.End.Term, f.End.Index, f.Type == commitlog.Publish, f.Payload}), nil
+		return visit(Entry{Term: f.End.Term, Index: f.End.Index, Publish: f.Type == commitlog.Publish, Payload: f.Payload}), nil
 	})
 	if err == nil {
 		if len(s.cursors) >= maxCursors || s.cursors == nil {

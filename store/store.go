@@ -128,7 +128,7 @@ func (s *Store) AppendPublish(p *Publish, b *Batch) (Position, error) {
 		return 0, err
 	}
 	s.head = p.appendHead(s.head)
-	if p.Delay != nil && p.Delay.Copy && len(p.Runs) == 0 { // moved forward, so that a file can go
+	if p.Urgent() {
 		return s.log.AppendUrgent(commitlog.Publish, s.head, b.data)
 	}
 	return s.log.Append(commitlog.Publish, s.head, b.data)

@@ -186,6 +186,7 @@ func (b *Broker) readAround(ctx context.Context, refs []store.Ref) (page *Page, 
 	for rest := refs; err == nil && len(rest) > 0; {
 		before := len(page.Messages)
 		page.Messages, err = b.store.Read(page.Messages, rest, buf)
+		err = b.checkDamage(err)
 		if n := len(page.Messages) - before; isCorruption(err) {
 			damaged, buf, rest, err = append(damaged, rest[n]), buf[readSize(rest[:n]):], rest[n+1:], nil
 		} else {

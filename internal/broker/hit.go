@@ -48,7 +48,8 @@ func (b *Broker) readHit(ctx context.Context, page *Page, at store.Extent) (stor
 	if err != nil {
 		return store.Hit{}, err
 	}
-	return b.store.ReadHit(at, buf)
+	hit, err := b.store.ReadHit(at, buf)
+	return hit, b.checkDamage(err)
 }
 
 // acceptedAt returns the store time at which the broker took what was hit.

@@ -2,6 +2,7 @@ package broker
 
 import (
 	"context"
+	"fmt"
 	"sync"
 	"time"
 
@@ -24,6 +25,9 @@ type Journal interface {
 
 	// Wait returns nil once all up to a position is durable and dispatched.
 	Wait(ctx context.Context, position int64, timeout time.Duration) error
+	// Damaged returns the corruption that a read has met, or a passing problem
+	// if another node may have a sound copy.
+	Damaged(error) error
 }
 
 // solo is the journal of one node: its own store and flusher.
@@ -35,6 +39,8 @@ type solo struct {
 func (solo) Lock()          {}
 func (solo) Unlock()        {}
 func (solo) Refusal() error { return nil }
+
+func (solo) Damaged(err error) error { return err }
 
 // Replica is the parts of a broker from which a cluster makes its Journal.
 type Replica struct {
@@ -97,8 +103,18 @@ func (b *Broker) Lead() {
 	b.startLeaderServices()
 }
 
-// Found makes this node's log the beginning of a cluster's.
-func (b *Broker) Found(ctx context.Context, members state.Members) error {
-	_, err := change(ctx, b, &members)
-	return err
+// Found makes this node's log the beginning of a cluster's, and returns the
+// index of that record. It reads the whole log first, as the other nodes will.
+func (b *Broker) Found(ctx context.Context, members state.Members) (index uint64, err error) {
+	base, err := b.store.Base()
+	if err == nil {
+		err = b.store.Entries(base.Index+1, func(store.Entry) bool { return ctx.Err() == nil })
+	}
+	if err != nil {
+		return 0, fmt.Errorf("%w, so no other node could copy it: run alone until that part has expired", err)
+	}
+	if _, err = change(ctx, b, &members); err == nil {
+		b.machine.view(func(s *state.State) { index = s.Members.Nodes[0].Since })
+	}
+	return index, err
 }

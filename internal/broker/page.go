@@ -67,7 +67,16 @@ func (b *Broker) readPage(ctx context.Context, refs []store.Ref) (*Page, error) 
 	if err == nil {
 		page.Messages, err = b.store.Read(make([]Message, 0, len(refs)), refs, buf)
 	}
-	return page, err
+	return page, b.checkDamage(err)
+}
+
+// checkDamage takes the error of every read. What comes back as corruption is
+// lost for good, and may be skipped, dropped or dead-lettered.
+func (b *Broker) checkDamage(err error) error {
+	if isCorruption(err) {
+		return b.journal.Damaged(err)
+	}
+	return err
 }
 
 func readSize(refs []store.Ref) (size int) {

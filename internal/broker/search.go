@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/keelmq/keelmq/internal/problem"
@@ -33,7 +34,7 @@ type candidate struct {
 // Search finds messages through the key index. The page has a NextCursor unless
 // nothing is left unsearched. The caller releases it.
 func (b *Broker) Search(ctx context.Context, s Search) (*Page, error) {
-	before, err := s.check()
+	before, err := s.check(b.store.Fingerprint())
 	if err != nil {
 		return nil, err
 	}
@@ -59,7 +60,7 @@ func (b *Broker) Search(ctx context.Context, s Search) (*Page, error) {
 	return b.readCandidates(ctx, s, queues, candidates)
 }
 
-func (s *Search) check() (before store.Position, err error) {
+func (s *Search) check(log string) (before store.Position, err error) {
 	if (s.Key == "") == (s.IdempotencyKey == "") {
 		return 0, problem.Invalid("give one of key and idempotency_key")
 	}
@@ -72,9 +73,12 @@ func (s *Search) check() (before store.Position, err error) {
 	if s.Cursor == "" {
 		return unbounded, nil
 	}
-	n, err := strconv.ParseInt(s.Cursor, 36, 64)
-	if err != nil || n <= 0 {
+	position, from, _ := strings.Cut(s.Cursor, "-")
+	n, err := strconv.ParseInt(position, 36, 64)
+	if err != nil || n <= 0 || len(from) != len(log) {
 		return 0, problem.Invalid("the cursor is not one that a search gave: pass next_cursor as it came")
+	} else if from != log {
+		return 0, problem.New(problem.Conflict, "the cursor is another node's, and the lead has changed hands: search again, with until at the last message's stored_at")
 	}
 	return store.Position(n), nil
 }
@@ -189,13 +193,13 @@ func (b *Broker) readCandidates(ctx context.Context, s Search, queues []queueVie
 		buf = buf[c.End-c.Start:]
 		switch {
 		case err != nil && len(page.Messages) > 0:
-			page.NextCursor = candidates[i-1].cursor()
+			page.NextCursor = b.cursor(candidates[i-1])
 			return page, nil
 		case err != nil:
 			page.Release()
 			failure, _ := errors.AsType[*problem.Error](readProblem(err))
 			if failure.Code == problem.DataCorrupt {
-				failure.NextCursor = c.cursor()
+				failure.NextCursor = b.cursor(c)
 			}
 			return nil, failure
 		case hit.Message == nil:
@@ -206,12 +210,14 @@ func (b *Broker) readCandidates(ctx context.Context, s Search, queues []queueVie
 		}
 	}
 	if n < len(candidates) {
-		page.NextCursor = candidates[n-1].cursor()
+		page.NextCursor = b.cursor(candidates[n-1])
 	}
 	return page, nil
 }
 
-func (c candidate) cursor() string { return strconv.FormatInt(int64(max(c.Start, 1)), 36) }
+func (b *Broker) cursor(c candidate) string {
+	return strconv.FormatInt(int64(max(c.Start, 1)), 36) + "-" + b.store.Fingerprint()
+}
 
 // readCandidate returns a hit without a message if the candidate is no answer.
 func (b *Broker) readCandidate(c candidate, queues []queueView, buf []byte) (store.Hit, error) {
@@ -220,7 +226,7 @@ func (b *Broker) readCandidate(c candidate, queues []queueView, buf []byte) (sto
 		if errors.Is(err, store.ErrGone) || err == nil && (!hit.Answers(c.query) || hit.Message != nil && hit.Message.Offset == NoOffset && !b.pending(hit, c.Extent)) {
 			return store.Hit{}, nil
 		}
-		return hit, err
+		return hit, b.checkDamage(err)
 	}
 	if queue := int(c.ref.Queue.Queue); queue < len(queues) && queues[queue].IsLost(c.ref.Offset) {
 		return store.Hit{}, nil
@@ -232,5 +238,5 @@ func (b *Broker) readCandidate(c candidate, queues []queueView, buf []byte) (sto
 	if b.overtaken(c.ref.Queue, c.ref.Offset) {
 		err = nil
 	}
-	return store.Hit{}, err
+	return store.Hit{}, b.checkDamage(err)
 }

@@ -23,6 +23,7 @@ type identity struct {
 	Cluster string `json:"cluster"`
 	NodeID  uint64 `json:"node_id"`
 	Since   uint64 `json:"since"` // the index of the record that took it in
+	Founder bool   `json:"founder"`
 }
 
 // join gives the node its identity, from its directory or from its peers.
@@ -92,7 +93,7 @@ func (n *Node) tryToJoin(ctx context.Context) (waiting, err error) {
 	if waiting != nil {
 		return waiting, nil
 	}
-	n.identity = identity{Cluster: rand.Text(), NodeID: n.opts.NodeID}
+	n.identity = identity{Cluster: rand.Text(), NodeID: n.opts.NodeID, Founder: true}
 	return nil, n.found(ctx, ids)
 }
 
@@ -111,7 +112,8 @@ func (n *Node) found(ctx context.Context, ids []uint64) error {
 		return err
 	}
 	n.log.Info().Msg("founding the cluster")
-	return errors.Join(b.Found(ctx, members), b.Close())
+	n.identity.Since, err = b.Found(ctx, members)
+	return errors.Join(err, b.Close())
 }
 
 // serveJoin takes in an empty node.
@@ -126,5 +128,5 @@ func (n *Node) serveJoin(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	n.log.Info().Uint64("peer", id).Msg("took in a node that has no data")
-	_ = json.NewEncoder(w).Encode(identity{n.identity.Cluster, id, since}) // it asks again
+	_ = json.NewEncoder(w).Encode(identity{Cluster: n.identity.Cluster, NodeID: id, Since: since}) // it asks again
 }

@@ -28,6 +28,9 @@ func (r *replica) Refusal() error {
 	if status.RaftState != raft.StateLeader || status.GetTerm() != r.leaderTerm || status.LeadTransferee != raft.None {
 		return noLeader("the lead is changing hands")
 	}
+	if r.log.recentSize > recentSize+maxUnreplicated {
+		return problem.New(problem.BrokerBusy, "no majority stores what this node sends; GET /v1/cluster tells why")
+	}
 	if len(r.backlog) > 0 { // a record of Raft's own comes first
 		ready := make(chan struct{})
 		time.AfterFunc(time.Millisecond, func() { close(ready) })
@@ -46,16 +49,16 @@ func (r *replica) Next() (term, index uint64) {
 }
 
 func (r *replica) AppendPublish(p *store.Publish, b *store.Batch) (store.Position, error) {
-	return r.appendOwn(p.AppendPayload(append(make([]byte, 0, 64+len(p.IdempotencyKey)+b.Size()), publishData), b))
+	return r.appendOwn(p.AppendPayload(append(make([]byte, 0, 64+len(p.IdempotencyKey)+b.Size()), publishData), b), p.Urgent())
 }
 
 func (r *replica) AppendChange(change []byte) (store.Position, error) {
-	return r.appendOwn(append([]byte{changeData}, change...))
+	return r.appendOwn(append([]byte{changeData}, change...), true)
 }
 
-func (r *replica) appendOwn(data []byte) (store.Position, error) {
+func (r *replica) appendOwn(data []byte, urgent bool) (store.Position, error) {
 	term, index := r.Next()
-	end, err := r.Store.AppendEntry(store.Entry{Term: term, Index: index, Publish: data[0] == publishData, Payload: data[1:]})
+	end, err := r.Store.AppendEntry(store.Entry{Term: term, Index: index, Publish: data[0] == publishData, Payload: data[1:], Urgent: urgent})
 	if err == nil {
 		r.proposed = append(r.proposed, &pb.Entry{Data: data})
 		r.wake.raise()
@@ -63,11 +66,20 @@ func (r *replica) appendOwn(data []byte) (store.Position, error) {
 	return end, err
 }
 
+// Damaged turns a reader away, unless no other node has a copy.
+func (r *replica) Damaged(cause error) error {
+	if r.Members().Voters() == 1 {
+		return cause
+	}
+	r.noteDamage(cause)
+	return noLeader("the leader's copy of a message is damaged, and it hands over to a node with another")
+}
+
 // Wait needs no check of the term. Only replicated records are dispatched, and
 // within one replica a position is never given to another record.
 func (r *replica) Wait(ctx context.Context, position int64, timeout time.Duration) error {
 	end := store.Position(position)
-	if _, _, flushed := r.Store.Positions(); flushed < end && !r.serving.Load() {
+	if _, _, flushed := r.Store.Positions(); flushed < end {
 		r.Flusher.Request()
 	}
 	timer := time.NewTimer(timeout)
@@ -107,6 +119,14 @@ type reads struct {
 	waiting chan struct{}
 	asked   map[uint64]chan struct{}
 	lastID  uint64
+}
+
+// Leads reports whether this node leads, and a majority confirms that now.
+func (n *Node) Leads(ctx context.Context) bool {
+	ctx, cancel := context.WithTimeout(ctx, leaderWait)
+	defer cancel()
+	r := n.serves()
+	return r != nil && r.confirm(ctx)
 }
 
 // confirm reports whether a majority still follows this node. It has dispatched

@@ -24,8 +24,9 @@ const (
 	// raftProtocol is the ALPN name of a link. Its version rises if old and new nodes cannot mix.
 	raftProtocol = "keelmq-raft/1"
 
-	maxMessageSize = 1 << 30 // a snapshot, or the largest record
-	linkQueue      = 1024
+	maxGreetingSize = 4 << 10
+	maxMessageSize  = 1 << 30 // a snapshot, or the largest record
+	linkQueue       = 1024
 
 	// The receiving end of a link sends a byte this often. TCP alone would take
 	// minutes to notice a cut, and as long to try again after it.
@@ -174,13 +175,13 @@ func writeSized(w *bufio.Writer, data []byte) error {
 }
 
 // readSized returns the next piece, in buf if that is large enough.
-func readSized(r io.Reader, buf []byte) ([]byte, error) {
+func readSized(r io.Reader, buf []byte, most int) ([]byte, error) {
 	var prefix [4]byte
 	if _, err := io.ReadFull(r, prefix[:]); err != nil {
 		return nil, err
 	}
 	size := int(binary.LittleEndian.Uint32(prefix[:]))
-	if size > maxMessageSize {
+	if size > most {
 		return nil, fmt.Errorf("a peer's message has %d bytes", size)
 	}
 	if size > cap(buf) {
@@ -210,7 +211,7 @@ func (ls *links) receive(conn *tls.Conn) {
 		}
 	}()
 	for buf := make([]byte, 2<<20); ; {
-		data, err := readSized(r, buf)
+		data, err := readSized(r, buf, maxMessageSize)
 		m := &pb.Message{}
 		if err != nil || proto.Unmarshal(data, m) != nil || m.GetFrom() != from {
 			return
@@ -226,7 +227,7 @@ func (ls *links) receive(conn *tls.Conn) {
 
 func (ls *links) greet(r io.Reader) (from uint64, err error) {
 	var g greeting
-	data, err := readSized(r, nil)
+	data, err := readSized(r, nil, maxGreetingSize)
 	if err = cmp.Or(err, json.Unmarshal(data, &g)); err != nil {
 		return 0, err
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/keelmq/keelmq/internal/problem"
 	"github.com/keelmq/keelmq/internal/state"
+	"github.com/keelmq/keelmq/store"
 )
 
 // MaxNodes is how many nodes a cluster may have, learners included.
@@ -30,6 +31,32 @@ func confState(members state.Members) *pb.ConfState {
 		}
 	}
 	return cs
+}
+
+// recallMembers dispatches what is sure to be replicated, and returns its last index.
+//
+// How far the log is replicated is not saved, and a node that took its members
+// from an old checkpoint could count a majority that is none. But a change is
+// proposed only once the one before it is replicated, so all but the last in
+// the log are. Being one change behind is safe in Raft.
+func recallMembers(s *store.Store, self identity) (uint64, error) {
+	dispatched, err := s.DispatchThrough(0)
+	var sure, last uint64
+	if err = cmp.Or(s.Failure(), err); err == nil {
+		err = s.Entries(dispatched+1, func(e store.Entry) bool {
+			if !e.Publish && state.IsMembers(e.Payload) {
+				sure, last = last, e.Index
+			}
+			return true
+		})
+	}
+	if err != nil {
+		return 0, err
+	}
+	if self.Founder {
+		sure = max(sure, self.Since)
+	}
+	return s.DispatchThrough(sure)
 }
 
 // setMembers brings Raft's configuration to the dispatched members, a node at a
@@ -99,7 +126,7 @@ func (r *replica) tendMembers() {
 	if !r.mayChangeMembers() {
 		return
 	}
-	if (r.Flusher.Stalled() > r.node.opts.Broker.SyncFlushTimeout || r.node.damage.Load() != nil) && r.handOver(0) {
+	if (r.Flusher.Stalled() > r.node.opts.Broker.SyncFlushTimeout || r.unfit.Load()) && r.handOver(0) {
 		return
 	}
 	for i, m := range r.members.Nodes {
@@ -112,9 +139,11 @@ func (r *replica) tendMembers() {
 	}
 }
 
-// handOver starts giving the lead to a voter that has caught up: that one, or with 0 any.
+// handOver starts giving the lead to a voter that has caught up: that one, or
+// with 0 the next by id, so that two unfit nodes do not pass it back and forth.
 func (r *replica) handOver(to uint64) bool {
-	for _, m := range r.members.Nodes {
+	next := r.members.Find(r.node.opts.NodeID) + 1
+	for _, m := range slices.Concat(r.members.Nodes[next:], r.members.Nodes[:next]) {
 		if m.Voter && m.ID != r.node.opts.NodeID && (to == 0 || to == m.ID) && r.caughtUp(m) {
 			r.raft.TransferLeader(m.ID)
 			r.wake.raise()

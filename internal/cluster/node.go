@@ -137,7 +137,7 @@ func (n *Node) servePeers(server *http.Server, listener net.Listener) {
 	server.TLSNextProto = map[string]func(*http.Server, *tls.Conn, http.Handler){
 		raftProtocol: func(_ *http.Server, conn *tls.Conn, _ http.Handler) { n.links.receive(conn) },
 	}
-	go func() { _ = server.Serve(tls.NewListener(listener, config)) }() // until it is closed
+	go func() { _ = server.Serve(newPeerListener(listener, config)) }() // until it is closed
 }
 
 // runReplica opens the store, and runs Raft on it for as long as it can.
@@ -161,6 +161,7 @@ func (n *Node) runReplica(opening, alive context.Context, opened func(*broker.Br
 		// Like a failed single node it stays up, so that its probes and pages can say why.
 		n.log.Error().Err(err).Msg("this node has left the cluster: mend its disk and restart it, or empty its data directory")
 		n.failure.Store(&err)
+		b.Drain()
 		n.setLeader(0)
 		n.changed.flash()
 		<-alive.Done()
@@ -175,12 +176,6 @@ func (n *Node) runReplica(opening, alive context.Context, opened func(*broker.Br
 		return closeErr
 	}
 	return err
-}
-
-func (n *Node) noteDamage(err error) {
-	if n.damage.CompareAndSwap(nil, &err) {
-		n.log.Error().Err(err).Msg("this node cannot pass on its log, and gives up the lead: empty its data directory, and it copies all from its peers")
-	}
 }
 
 func (n *Node) setLeader(id uint64) {

@@ -27,6 +27,11 @@ const (
 
 	// retireTimeout is how long a deposed leader waits to learn what became of its last writes.
 	retireTimeout = 500 * time.Millisecond
+
+	// What is not replicated stays in memory. These bound it on a leader whose
+	// followers answer and store nothing, and on such a follower.
+	maxUnreplicated   = 128 << 20
+	maxWaitingAppends = 1024
 )
 
 // replica is Raft on one open store.
@@ -47,7 +52,9 @@ type replica struct {
 	wake, toApply signal
 	ended         chan struct{}
 	dispatched    beacon
-	serving       atomic.Bool // it leads, and the broker knows
+	serving       atomic.Bool           // it leads, and the broker knows
+	unfit         atomic.Bool           // it has met damage while it led, and is to hand over
+	stuck         atomic.Pointer[error] // why it cannot append for now
 
 	term, appliedIndex atomic.Uint64 // for a status, which must not wait for mu
 
@@ -76,18 +83,17 @@ type heldBack struct {
 }
 
 func newReplica(n *Node, parts broker.Replica) (*replica, error) {
-	if err := parts.Store.Failure(); err != nil {
+	r := &replica{Replica: parts, node: n, wake: newSignal(), toApply: newSignal(), ended: make(chan struct{})}
+	var err error
+	if r.applied, err = recallMembers(parts.Store, n.identity); err != nil {
 		return nil, fmt.Errorf("%w: empty this node's data directory, and it copies all from its peers", err)
 	}
-	r := &replica{Replica: parts, node: n, wake: newSignal(), toApply: newSignal(), ended: make(chan struct{}), members: parts.Members()}
-	var err error
-	if r.applied, err = parts.Store.DispatchThrough(0); err != nil {
-		return nil, err
-	}
+	r.members = parts.Members()
 	term, vote := parts.Store.Vote()
-	_, next := parts.Store.Next()
+	lastTerm, next := parts.Store.Next()
 	r.log = &storage{
-		store: parts.Store, damaged: n.noteDamage, last: next - 1,
+		store: parts.Store, damaged: r.noteDamage, last: next - 1,
+		terms:   []termSpan{{lastTerm, next - 1, next - 1}}, // Raft needs it even if that record is damaged
 		members: confState(r.members), hard: &pb.HardState{Term: &term, Vote: &vote, Commit: new(r.applied)},
 	}
 	r.raft, err = raft.NewRawNode(&raft.Config{
@@ -98,6 +104,14 @@ func newReplica(n *Node, parts broker.Replica) (*replica, error) {
 		Logger: raftLogger{n.log},
 	})
 	return r, err
+}
+
+// noteDamage has a leader hand over. It may lead again, until it meets damage again.
+func (r *replica) noteDamage(err error) {
+	r.unfit.Store(true)
+	if r.node.damage.CompareAndSwap(nil, &err) {
+		r.node.log.Error().Err(err).Msg("this node's log is damaged, so it gives up the lead: empty its data directory, and it copies all from its peers")
+	}
 }
 
 // with calls do with Raft, after giving it what the broker has appended. Raft
@@ -132,7 +146,10 @@ func (r *replica) joining() bool { return r.log.last < r.node.identity.Since }
 // step takes a peer's message.
 func (r *replica) step(m *pb.Message) {
 	r.with(func() {
-		if kind := m.GetType(); !r.joining() || kind != pb.MsgVote && kind != pb.MsgPreVote && kind != pb.MsgTimeoutNow {
+		switch kind := m.GetType(); {
+		case r.joining() && (kind == pb.MsgVote || kind == pb.MsgPreVote || kind == pb.MsgTimeoutNow):
+		case kind == pb.MsgApp && len(r.backlog)+len(r.unproven) >= maxWaitingAppends: // the leader sends it again
+		default:
 			_ = r.raft.Step(m) // fails for a node that is no member
 		}
 	})
@@ -266,9 +283,11 @@ func (r *replica) appendEntry(entry *pb.Entry) (done bool, err error) {
 		return true, nil
 	}
 	e, err := fromRaft(entry)
-	if err == nil {
-		_, err = r.Store.AppendEntry(e)
+	if err != nil {
+		return false, err
 	}
+	e.Urgent = true // the leader has taken it, and the record that frees space may be behind it
+	_, err = r.Store.AppendEntry(e)
 	if noRoom, ok := errors.AsType[*store.NoRoomError](err); ok {
 		r.Flusher.Request()
 		go func() {
@@ -286,8 +305,11 @@ func (r *replica) appendEntry(entry *pb.Entry) (done bool, err error) {
 	case errors.Is(err, store.ErrFailed):
 		return false, err
 	case err != nil: // a full disk, which each tick tries again
+		r.stuck.Store(&err)
+		r.node.rarely.Error().Err(err).Msg("this node cannot store what its leader sends, and falls behind: free some space")
 		return false, nil
 	}
+	r.stuck.Store(nil)
 	r.log.add(entry)
 	return true, nil
 }
@@ -312,6 +334,7 @@ func (r *replica) followRole() (lead bool, err error) {
 	switch {
 	case leads && r.leaderTerm == 0 && len(r.backlog) == 0:
 		r.leaderTerm, r.leaderFrom = status.GetTerm(), r.log.last
+		r.unfit.Store(false)
 	case r.leaderTerm == 0:
 	case leads && status.GetTerm() == r.leaderTerm:
 		return !r.serving.Load() && r.applied >= r.leaderFrom && r.members.LeastVoters == 0, nil

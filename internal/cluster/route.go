@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/http/httptrace"
 	"net/http/httputil"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -19,10 +20,12 @@ import (
 // leaderWait is how long a request waits for an election before it is refused.
 const leaderWait = 3 * ElectionTimeout
 
-// A forwarded request names the cluster that it is for, and says if it came in over TLS.
+// A forwarded request names the cluster that it is for, and says if it came in
+// over TLS, and at a node that asks for tokens.
 const (
 	clusterHeader = "Keelmq-Cluster"
 	tlsHeader     = "Keelmq-Tls"
+	tokensHeader  = "Keelmq-Tokens"
 )
 
 // API is the node's HTTP API, which knows nothing of routing.
@@ -104,9 +107,8 @@ func (n *Node) forward(w http.ResponseWriter, r *http.Request, leader uint64) (a
 				}
 			}
 			p.Out.Header.Set(clusterHeader, n.identity.Cluster)
-			if p.Out.Header.Del(tlsHeader); r.TLS != nil {
-				p.Out.Header.Set(tlsHeader, "1")
-			}
+			p.Out.Header.Set(tlsHeader, strconv.FormatBool(r.TLS != nil))
+			p.Out.Header.Set(tokensHeader, strconv.FormatBool(n.opts.Broker.AdminToken != ""))
 		},
 		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, _ error) {
 			if answered = connected.Load(); answered {
@@ -134,10 +136,14 @@ func (n *Node) serveForwarded(w http.ResponseWriter, r *http.Request) {
 		n.serveJoin(w, r)
 	case !forwarded || cluster[0] != n.identity.Cluster:
 		n.api.Refuse(w, r, noLeader("the node at the leader's address belongs to another cluster"))
+	case r.Header.Get(tokensHeader) == "true" && n.opts.Broker.AdminToken == "":
+		n.api.Refuse(w, r, noLeader("the leader has no KEELMQ_ADMIN_TOKEN and would let anyone in, so give all nodes the same"))
 	default:
-		if r.Header.Get(tlsHeader) == "" {
-			r = r.WithContext(r.Context())
+		if r = r.Clone(r.Context()); r.Header.Get(tlsHeader) != "true" {
 			r.TLS = nil
+		}
+		for _, name := range []string{clusterHeader, tlsHeader, tokensHeader} { // or a topic could keep them
+			delete(r.Header, name)
 		}
 		n.route(w, r, false)
 	}

@@ -28,7 +28,7 @@ type NodeStatus struct {
 	ID    uint64 `json:"id"`
 	Addr  string `json:"addr"`
 	Voter bool   `json:"voter"`
-	Error string `json:"error"` // why it does not answer, has stopped or is damaged; the rest is then zero or stale
+	Error string `json:"error"` // why it does not answer, has stopped, is damaged or is full
 
 	Term            uint64 `json:"term"`
 	LeaderID        uint64 `json:"leader_id"`
@@ -70,6 +70,9 @@ func (n *Node) Self() NodeStatus {
 		s.Error = (*failure).Error()
 	}
 	if r := n.replica.Load(); r != nil {
+		if stuck := r.stuck.Load(); stuck != nil {
+			s.Error = cmp.Or(s.Error, (*stuck).Error())
+		}
 		wrote, _, flushed := r.Store.Positions()
 		s.Wrote, s.Flushed, s.Dispatched = int64(wrote), int64(flushed), int64(r.Store.Dispatched())
 		_, next := r.Store.Next()

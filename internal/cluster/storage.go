@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 
 	"go.etcd.io/raft/v3"
@@ -51,8 +52,10 @@ func fromRaft(entry *pb.Entry) (store.Entry, error) {
 		return e, err
 	case len(entry.Data) == 0:
 		e.Payload = state.EncodeChange(&state.NewLeader{}, 0)
-	default:
+	case entry.Data[0] == publishData || entry.Data[0] == changeData:
 		e.Publish, e.Payload = entry.Data[0] == publishData, entry.Data[1:]
+	default:
+		return e, fmt.Errorf("record %d is of a kind that this version does not know: upgrade this node", e.Index)
 	}
 	return e, nil
 }
@@ -113,11 +116,17 @@ func (s *storage) Term(index uint64) (uint64, error) {
 	if err == nil {
 		span.first, err = s.store.FirstOfTerm(span.term)
 	}
-	if err != nil || span.term == 0 {
+	if s.report(err); err != nil || span.term == 0 {
 		return 0, raft.ErrCompacted
 	}
 	s.learn(span)
 	return span.term, nil
+}
+
+func (s *storage) report(err error) {
+	if _, corrupt := errors.AsType[*store.CorruptionError](err); corrupt {
+		s.damaged(err)
+	}
 }
 
 func (s *storage) learn(span termSpan) {
@@ -149,10 +158,7 @@ func (s *storage) Entries(from, to, maxSize uint64) (entries []*pb.Entry, err er
 			s.learn(termSpan{e.Term, e.Index, e.Index})
 			return true
 		})
-		if _, corrupt := errors.AsType[*store.CorruptionError](err); corrupt {
-			s.damaged(err)
-		}
-		if err != nil || len(entries) == 0 {
+		if s.report(err); err != nil || len(entries) == 0 {
 			return nil, raft.ErrCompacted
 		}
 	}
@@ -169,6 +175,9 @@ func (s *storage) Entries(from, to, maxSize uint64) (entries []*pb.Entry, err er
 // the state, but must find itself in the metadata.
 func (s *storage) Snapshot() (*pb.Snapshot, error) {
 	base, err := s.store.Base()
+	if s.report(err); err == nil && base.State == nil && base.Index > 0 {
+		s.damaged(errors.New("both copies of the snapshot at the start of the commit log are lost"))
+	}
 	if err != nil || base.State == nil || s.store.Failure() != nil {
 		return nil, raft.ErrSnapshotTemporarilyUnavailable
 	}

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
@@ -79,12 +78,15 @@ func TestALeaderThatIsCutOffAcknowledgesNothing(t *testing.T) {
 	leader := c.settle(3)
 	old, other := c.nodes[leader], c.nodes[(leader+1)%3]
 	fill(t, old, 1, 1)
+	do(t, old, "PUT /v1/topics/hooks", `{"dedup_from":{"json":"/id"}}`, http.StatusOK)
 	c.isolate(leader, true, true)
 	_, err := old.Publish("t", url.Values{"timeout": {"100ms"}, "durable": {"false"}}, []byte("doomed"))
 	wantIn(t, fmt.Sprintf("%+v", err), "REPLICATION_TIMEOUT")
+	wantIn(t, do(t, old, "POST /v1/topics/t/messages?queue=1", "the next leader may have this queue", http.StatusServiceUnavailable), "NO_LEADER")
 	_, err = old.Fetch("t", harness.Place{}, 1)
 	wantIn(t, fmt.Sprint(err), "NO_LEADER")
 	wantIn(t, do(t, old, "POST /v1/topics/t/messages", "refused", http.StatusServiceUnavailable), "NO_LEADER", `"outcome":"not_stored"`)
+	wantIn(t, do(t, old, "POST /v1/topics/hooks/messages", `{"id":1}`, http.StatusServiceUnavailable), `"outcome":"unknown"`)
 
 	c.settle(2)
 	wantIn(t, do(t, other, "POST /v1/topics/t/messages", "kept", http.StatusCreated), `"offset":1,`)
@@ -216,7 +218,7 @@ func TestMembersAreAddedPromotedAndRemoved(t *testing.T) {
 
 func TestSIGTERMHandsOverTheLead(t *testing.T) {
 	t.Parallel()
-	c := startCluster(t, 3, nil)
+	c := startCluster(t, 3, harness.Settings{"LOG_LEVEL": "debug"})
 	leader := c.settle(3)
 	c.nodes[leader].Stop()
 	// Raft logs this on the node to which the lead is handed, and never in a plain election.
@@ -258,32 +260,34 @@ func TestANodeOfAnotherClusterIsRefused(t *testing.T) {
 	wantIn(t, do(t, ours.nodes[0], "POST /v1/topics/t/messages", "", http.StatusCreated), `"offset":0,`)
 }
 
-func TestADamagedNodeSpreadsNothingAndIsReplaced(t *testing.T) {
+func TestForwardingOpensNothingAndLeavesNoTrace(t *testing.T) {
 	t.Parallel()
 	c := startCluster(t, 3, nil)
-	fill(t, c.nodes[0], 10, 1000)
-	c.settle(3)
-	c.nodes[0].Stop()
-	path := filepath.Join(c.nodes[0].Dir(), "commitlog", strings.Repeat("0", 20))
-	data, err := os.ReadFile(path)
-	must(t, err)
-	data[strings.Index(string(data), strings.Repeat("0", 999)+"5")+500] ^= 1
-	must(t, os.WriteFile(path, data, 0o600))
-	c.nodes[0].Launch()
-	c.settle(3)
 	c.leadWith(t, 0)
-
-	c.nodes[2].Kill()
-	c.wipe(2)
-	c.nodes[2].Launch()
-	harness.Eventually(t, "node 1 meets its damage", func() bool { return strings.Contains(c.nodes[0].Log(), "is damaged at position") })
-	c.settle(2) // another has taken the lead, and has fed node 3
-	c.nodes[0].Kill()
-	c.wipe(0)
-	c.nodes[0].Launch()
-	c.settle(3)
-	for _, node := range []int{0, 2} {
-		c.leadWith(t, node)
-		wantIn(t, do(t, c.nodes[1], "GET /v1/topics/t/messages/5/body", "", http.StatusOK), strings.Repeat("0", 999)+"5")
+	do(t, c.nodes[1], "PUT /v1/topics/t", `{"keep_headers":["*"]}`, http.StatusOK)
+	fill(t, c.nodes[1], 1, 1)
+	if got := do(t, c.nodes[1], "GET /v1/topics/t/messages", "", http.StatusOK); strings.Contains(got, "keelmq-") || !strings.Contains(got, "user-agent") {
+		t.Errorf("the headers kept: %s", got)
 	}
+	c.nodes[1].Stop()
+	c.nodes[1].Settings["ADMIN_TOKEN"] = "only-this-node-has-a-token"
+	c.nodes[1].Launch()
+	harness.Eventually(t, "the open leader refuses what the closed node forwards", func() bool {
+		reply, _ := c.nodes[1].Do(http.MethodGet, "/v1/topics", nil, http.StatusServiceUnavailable)
+		return strings.Contains(string(reply), "KEELMQ_ADMIN_TOKEN")
+	})
+}
+
+func TestASearchCursorIsRefusedByTheNextLeader(t *testing.T) {
+	t.Parallel()
+	c := startCluster(t, 3, nil)
+	c.leadWith(t, 0)
+	b := c.nodes[2]
+	for range 2 {
+		do(t, b, "POST /v1/topics/t/messages?key=k", "", http.StatusCreated)
+	}
+	cursor := regexp.MustCompile(`"next_cursor":"(.*?)"`).FindStringSubmatch(do(t, b, "GET /v1/topics/t/search?key=k&limit=1", "", http.StatusOK))[1]
+	wantIn(t, do(t, b, "GET /v1/topics/t/search?key=k&cursor="+cursor, "", http.StatusOK), `"offset":0`)
+	c.leadWith(t, 1)
+	wantIn(t, do(t, b, "GET /v1/topics/t/search?key=k&cursor="+cursor, "", http.StatusConflict), "search again")
 }

@@ -171,10 +171,10 @@ func (l *Log) Fail(cause error) error {
 	return l.Failure()
 }
 
-// Close releases the files. It flushes nothing, and no other call may overlap it.
+// Close releases the files. It flushes nothing, and no call but a read may overlap or follow it.
 func (l *Log) Close() error {
 	l.preparing.Wait()
-	l.readers.dropBefore(1<<63 - 1)
+	l.readers.close()
 	if l.active == nil {
 		return nil
 	}

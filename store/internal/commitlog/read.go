@@ -18,8 +18,9 @@ const keptOpen = 32
 
 // readers holds a reference to the files that were read most recently.
 type readers struct {
-	mu    sync.Mutex
-	files []*file // least recent first
+	mu     sync.Mutex
+	files  []*file // least recent first
+	closed bool    // a read that outlasts the log keeps nothing open
 }
 
 // acquire takes a reference, and keeps the file open unless it has been deleted.
@@ -29,7 +30,7 @@ func (r *readers) acquire(f *file, l *Log) error {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if f.start < l.Start() {
+	if r.closed || f.start < l.Start() {
 		return nil
 	}
 	if i := slices.Index(r.files, f); i >= 0 {
@@ -42,6 +43,13 @@ func (r *readers) acquire(f *file, l *Log) error {
 	}
 	r.files = append(r.files, f)
 	return f.acquire() // cannot fail: the file is open
+}
+
+func (r *readers) close() {
+	r.mu.Lock()
+	r.closed = true
+	r.mu.Unlock()
+	r.dropBefore(1<<63 - 1)
 }
 
 func (r *readers) dropBefore(p Position) {

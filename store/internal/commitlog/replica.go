@@ -6,8 +6,8 @@ import "errors"
 // that made it, and the term file holds Raft's term and vote.
 
 // AppendInTerm is Append for a record of a term that is not before the last one's.
-func (l *Log) AppendInTerm(term uint64, kind Type, payload []byte) (Position, error) {
-	return l.appendRecord(term, kind, kind == Change, [][]byte{payload})
+func (l *Log) AppendInTerm(term uint64, kind Type, urgent bool, payload []byte) (Position, error) {
+	return l.appendRecord(term, kind, urgent, [][]byte{payload})
 }
 
 // Vote returns Raft's term and vote.
