@@ -52,6 +52,10 @@ func (l *lab) newBroker(program string, settings ...string) *broker {
 // start returns once the broker is ready.
 func (b *broker) start() {
 	b.server.start()
+	b.awaitReady()
+}
+
+func (b *broker) awaitReady() {
 	c := b.connect()
 	defer c.close()
 	b.lab.await("the broker to be ready", func() bool {

@@ -80,14 +80,18 @@ type server struct {
 	cmd       *exec.Cmd
 }
 
-// newServer picks the port and the directory. The caller sets args and starts it.
-func (l *lab) newServer() *server {
+func (l *lab) freeAddr() string {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	l.check(err)
 	l.check(listener.Close())
+	return listener.Addr().String()
+}
+
+// newServer picks the port and the directory. The caller sets args and starts it.
+func (l *lab) newServer() *server {
 	dir, err := os.MkdirTemp(l.dir, "data.")
 	l.check(err)
-	s := &server{lab: l, addr: listener.Addr().String(), dir: dir}
+	s := &server{lab: l, addr: l.freeAddr(), dir: dir}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.servers = append(l.servers, s)

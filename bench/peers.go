@@ -129,18 +129,28 @@ type natsPeer struct {
 
 // startNATS starts it with its defaults, which do not flush, but for more of its jetstream block.
 func (l *lab) startNATS(more string) *natsPeer {
+	n := l.launchNATS(more, "")
+	js, _ := n.connect()
+	var err error
+	n.stream, err = js.CreateStream(background, streamConfig(1))
+	l.check(err)
+	return n
+}
+
+func streamConfig(replicas int) jetstream.StreamConfig {
+	return jetstream.StreamConfig{Name: "t", Subjects: []string{"t"}, Storage: jetstream.FileStorage, Replicas: replicas}
+}
+
+func (l *lab) launchNATS(inJetStream, beside string) *natsPeer {
 	program, err := exec.LookPath("nats-server")
 	if err != nil {
 		l.fail(fmt.Errorf("%w: go install github.com/nats-io/nats-server/v2@v2.15.3", err))
 	}
 	n := &natsPeer{server: l.newServer()}
 	config := filepath.Join(n.dir, "nats.conf")
-	l.check(os.WriteFile(config, fmt.Appendf(nil, "listen: %q\njetstream {\nstore_dir: %q\n%s\n}\n", n.addr, n.dir, more), 0o600))
+	l.check(os.WriteFile(config, fmt.Appendf(nil, "listen: %q\njetstream {\nstore_dir: %q\n%s\n}\n%s\n", n.addr, n.dir, inJetStream, beside), 0o600))
 	n.args = []string{program, "-c", config}
 	n.start()
-	js, _ := n.connect()
-	n.stream, err = js.CreateStream(background, jetstream.StreamConfig{Name: "t", Subjects: []string{"t"}, Storage: jetstream.FileStorage})
-	l.check(err)
 	return n
 }
 

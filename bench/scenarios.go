@@ -11,6 +11,7 @@ var scenarios = []scenario{
 	{"churn", churn},
 	{"scale", scale},
 	{"modes", modes},
+	{"cluster", cluster},
 	{"access", access},
 	{"baseline", baseline},
 	{"idle", idle},
