@@ -82,6 +82,7 @@ func (tab *Tab) Do(actions ...chromedp.Action[chromedp.Void]) {
 // Click clicks an element with the mouse.
 func (tab *Tab) Click(selector string) {
 	tab.t.Helper()
+	tab.Await(`document.readyState === "complete"`) // or the element may move under the mouse
 	tab.Do(chromedp.Click(chromedp.CSS(selector)))
 }
 
