@@ -16,6 +16,7 @@ import (
 	"github.com/keelmq/keelmq/internal/cluster"
 	"github.com/keelmq/keelmq/internal/config"
 	"github.com/keelmq/keelmq/internal/metrics"
+	"github.com/keelmq/keelmq/internal/server"
 	"github.com/keelmq/keelmq/web"
 )
 
@@ -39,12 +40,12 @@ func serve(ctx context.Context, cfg config.Config, log zerolog.Logger) (err erro
 	var front http.Handler = p.gate
 	if cfg.Cluster != nil {
 		cfg.Cluster.Broker = p.cfg.Broker
-		if p.node, err = cluster.New(*cfg.Cluster, p.gate); err != nil {
+		if p.node, err = cluster.New(*cfg.Cluster, p.gate.ForCluster()); err != nil {
 			return err
 		}
 		front = p.node
 	}
-	p.server = handlers.NewServer(handlers.Origins(cfg.CORSOrigins).Share(front), log)
+	p.server = server.New(handlers.Origins(cfg.CORSOrigins).Share(front), log)
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	if err := p.listen(ctx, stop); err != nil {
@@ -68,7 +69,7 @@ func serve(ctx context.Context, cfg config.Config, log zerolog.Logger) (err erro
 func (p *process) listen(ctx context.Context, stopped func(error)) (err error) {
 	scheme, run := "http://", p.server.Serve
 	if p.cfg.TLSCert != "" {
-		if p.server.TLSConfig, err = handlers.NewTLS(p.cfg.TLSCert, p.cfg.TLSKey, p.log); err != nil {
+		if p.server.TLSConfig, err = server.NewTLS(p.cfg.TLSCert, p.cfg.TLSKey, p.log); err != nil {
 			return err
 		}
 		scheme, run = "https://", func(l net.Listener) error { return p.server.ServeTLS(l, "", "") }
@@ -77,10 +78,10 @@ func (p *process) listen(ctx context.Context, stopped func(error)) (err error) {
 	if err != nil {
 		return fmt.Errorf("%w; choose another address with KEELMQ_ADDR", err)
 	}
-	listener := handlers.NewListener(tcp, p.log)
+	listener := server.NewListener(tcp, p.log)
 	go func() { stopped(run(listener)) }()
 	p.url = scheme + tcp.Addr().String()
-	p.log.Info().Str("addr", tcp.Addr().String()).Int("max_connections", listener.Cap()).Msg("listening")
+	p.log.Info().Str("addr", tcp.Addr().String()).Int("max_connections", listener.Cap).Msg("listening")
 	return nil
 }
 
@@ -116,7 +117,7 @@ func (p *process) runAlone(ctx context.Context) error {
 
 func (p *process) runNode(ctx context.Context) error {
 	defer p.finishRequests(ctx)
-	return p.node.Run(ctx, handlers.NewServer(nil, p.log), func(b *broker.Broker) func() {
+	return p.node.Run(ctx, server.New(nil, p.log), func(b *broker.Broker) func() {
 		opened, closing := context.WithCancel(ctx)
 		p.open(opened, b)
 		return closing

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"net/url"
-	"regexp"
 	"strings"
 
 	"github.com/keelmq/keelmq/internal/auth"
@@ -96,8 +95,3 @@ func (c *call) lapsed() error {
 	// The acks that came with a receive may have been stored before its wait.
 	return &problem.Error{Code: p.Code, Detail: p.Detail, Outcome: problem.Unknown}
 }
-
-var tokenPattern = regexp.MustCompile(`(?i)token=[^\s"&]+|kmq_[a-z2-7]{12}_[a-z2-7]*`)
-
-// redact hides a token that a mistyped URL has put into a path or another parameter.
-func redact(text string) string { return tokenPattern.ReplaceAllLiteralString(text, "<token>") }

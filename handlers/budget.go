@@ -7,6 +7,7 @@ import (
 
 	"github.com/keelmq/keelmq/internal/problem"
 	"github.com/keelmq/keelmq/internal/units"
+	"github.com/keelmq/keelmq/internal/uptime"
 )
 
 const (
@@ -48,14 +49,9 @@ type share struct {
 	// output. It is charged, but does not make a small body a large one.
 	decoding int64
 
-	advanced atomic.Int64 // when it last gained smallBody bytes, by clock(); 0 while it waits for memory
+	advanced atomic.Int64 // when it last gained smallBody bytes, by uptime.Now(); 0 while it waits for memory
 	evicted  atomic.Bool
 }
-
-var clockStart = time.Now()
-
-// clock is a monotonic time above 0 that fits an atomic.
-func clock() int64 { return int64(time.Since(clockStart)) + 1 }
 
 func newBudget(size int64, timeout time.Duration) *budget {
 	return &budget{size: size, timeout: timeout, arriving: map[*share]func(){}}
@@ -71,7 +67,7 @@ func (b *budget) grow(s *share, total int64) error {
 	start := time.Now()
 	defer func() {
 		s.waited += time.Since(start)
-		s.advanced.Store(clock())
+		s.advanced.Store(uptime.Now())
 	}()
 	// An upload may turn slow during the wait, so the wait has several rounds.
 	round := time.NewTicker(max(b.timeout/8, time.Millisecond))
@@ -117,7 +113,7 @@ func (b *budget) tryGrow(s *share, total int64) <-chan struct{} {
 // evictSlow evicts the largest upload that has not gained smallBody bytes in
 // half the timeout, if there is one.
 func (b *budget) evictSlow() {
-	slowBefore := clock() - int64(b.timeout/2)
+	slowBefore := uptime.Now() - int64(b.timeout/2)
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	var victim *share
@@ -138,7 +134,7 @@ func (b *budget) evictSlow() {
 
 // watch lets s be evicted, by a call of interrupt, until unwatch returns.
 func (b *budget) watch(s *share, interrupt func()) {
-	s.advanced.Store(clock())
+	s.advanced.Store(uptime.Now())
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.arriving[s] = interrupt

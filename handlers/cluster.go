@@ -1,65 +1,11 @@
 package handlers
 
 import (
-	"net/http"
-	"path"
-	"slices"
 	"strconv"
-	"strings"
 
-	"github.com/keelmq/keelmq/internal/broker"
 	"github.com/keelmq/keelmq/internal/cluster"
 	"github.com/keelmq/keelmq/internal/problem"
 )
-
-// localPaths are about the node that is asked, and so is all below them.
-var localPaths = []string{
-	healthPath, "/metrics", "/openapi.yaml", "/docs", "/debug", "/v1/store",
-	"/admin/static", "/admin/store", "/admin/cluster", "/admin/sign-in", "/admin/sign-out",
-}
-
-// Local is part of cluster.API. Whether messages are taken is the leader's to say.
-func (g *Gate) Local(r *http.Request) bool {
-	p := r.URL.Path
-	return p == "/readyz" && r.URL.RawQuery == "" || p == "/v1/cluster" || slices.ContainsFunc(localPaths, func(local string) bool {
-		rest, under := strings.CutPrefix(p, local)
-		return under && (rest == "" || rest[0] == '/')
-	})
-}
-
-// ProvesItself is part of cluster.API: it is true of publishes and acks.
-func (g *Gate) ProvesItself(r *http.Request) bool { return provesItself(r) }
-
-func provesItself(r *http.Request) bool {
-	last := path.Base(r.URL.Path)
-	return r.Method == http.MethodPost && strings.HasPrefix(r.URL.Path, "/v1/topics/") &&
-		(last == "messages" || last == "batch" || last == "ingest" || last == "ack")
-}
-
-// Refuse is part of cluster.API.
-func (g *Gate) Refuse(w http.ResponseWriter, r *http.Request, p *problem.Error) {
-	c := &call{w: w, r: r, writes: r.Method != http.MethodGet && r.Method != http.MethodHead, stall: stallTimeout}
-	if provesItself(r) && path.Base(r.URL.Path) != "ack" {
-		b := g.broker.Load()
-		c.dedups = b == nil || b.DedupFrom(path.Base(path.Dir(r.URL.Path))) != broker.DedupFrom{}
-	}
-	if wantsStream(r) {
-		c.endStream(p)
-	} else {
-		c.fail(p)
-	}
-}
-
-// confirm passes on a publish's or an ack's final refusal only if this node still
-// leads. A deposed one may not know of a new token or topic, and a sender drops its data on a 4xx.
-func (a *api) confirm(c *call, p *problem.Error) *problem.Error {
-	if a.Cluster == nil || statuses[p.Code] >= http.StatusInternalServerError || !provesItself(c.r) || a.Cluster.Leads(c.r.Context()) {
-		return p
-	}
-	refusal := problem.New(problem.NoLeader, "the lead is changing hands; try again shortly")
-	refusal.Outcome = p.Outcome
-	return refusal
-}
 
 type clusterReply struct {
 	NodeID   uint64      `json:"node_id"`

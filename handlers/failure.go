@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/keelmq/keelmq/internal/auth"
 	"github.com/keelmq/keelmq/internal/problem"
 )
 
@@ -106,7 +107,7 @@ func (c *call) fail(p *problem.Error) {
 	}
 	status := cmp.Or(statuses[p.Code], http.StatusInternalServerError)
 	reply := problemReply{
-		Title: http.StatusText(status), Status: status, Code: p.Code, Detail: redact(p.Detail), RequestID: c.requestID(),
+		Title: http.StatusText(status), Status: status, Code: p.Code, Detail: auth.Redact(p.Detail), RequestID: c.requestID(),
 		Queue: p.Queue, Offset: p.Offset, FirstOffset: p.FirstOffset, EndOffset: p.EndOffset, NextOffset: p.NextOffset,
 		NextCursor: p.NextCursor,
 	}

@@ -2,11 +2,13 @@ package handlers
 
 import (
 	"net/http"
+	"path"
 	"sync/atomic"
 	"time"
 
 	"github.com/keelmq/keelmq/internal/broker"
 	"github.com/keelmq/keelmq/internal/problem"
+	"github.com/keelmq/keelmq/internal/server"
 	"github.com/keelmq/keelmq/internal/units"
 )
 
@@ -42,13 +44,14 @@ func (g *Gate) Open(h http.Handler, b *broker.Broker) {
 	}
 }
 
+// ServeHTTP passes a request on, or holds it briefly while the gate is closed.
 func (g *Gate) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if h := g.open.Load(); h != nil {
 		(*h).ServeHTTP(w, r)
 		return
 	}
 	reads := r.Method == http.MethodGet || r.Method == http.MethodHead
-	c := &call{w: w, r: r, writes: !reads, stall: stallTimeout}
+	c := &call{w: w, r: r, writes: !reads, stall: server.StallTimeout}
 	if reads && r.URL.Path == healthPath {
 		c.render(probeReply{Status: "ok"})
 		return
@@ -57,7 +60,21 @@ func (g *Gate) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case <-g.opened:
 		g.ServeHTTP(w, r)
 	case <-time.After(g.hold):
-		g.Refuse(w, r, g.refusal())
+		g.refuse(w, r, g.refusal())
+	}
+}
+
+// refuse answers a request that reaches no route, as its route would have.
+func (g *Gate) refuse(w http.ResponseWriter, r *http.Request, p *problem.Error) {
+	c := &call{w: w, r: r, writes: r.Method != http.MethodGet && r.Method != http.MethodHead, stall: server.StallTimeout}
+	if provesItself(r) && path.Base(r.URL.Path) != "ack" {
+		b := g.broker.Load()
+		c.dedups = b == nil || b.DedupFrom(path.Base(path.Dir(r.URL.Path))) != broker.DedupFrom{}
+	}
+	if wantsStream(r) {
+		c.endStream(p)
+	} else {
+		c.fail(p)
 	}
 }
 

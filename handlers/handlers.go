@@ -18,6 +18,7 @@ import (
 	"github.com/keelmq/keelmq/internal/broker"
 	"github.com/keelmq/keelmq/internal/cluster"
 	"github.com/keelmq/keelmq/internal/problem"
+	"github.com/keelmq/keelmq/internal/server"
 )
 
 // Options is what the API serves.
@@ -39,7 +40,7 @@ type Options struct {
 	Origins        Origins // pass the guard; wrap the server's handler with their Share
 }
 
-// New returns the API. Serve it with NewServer, whose timeouts it relies on.
+// New returns the API. It relies on the read timeouts that internal/server sets.
 func New(opts Options) http.Handler {
 	return newAPI(opts).router()
 }
@@ -60,7 +61,7 @@ func newAPI(opts Options) *api {
 		Options: opts,
 		limits:  limits,
 		budget:  newBudget(max(leastBudget, limits.RequestSize), limits.BusyTimeout),
-		stall:   stallTimeout,
+		stall:   server.StallTimeout,
 	}
 }
 

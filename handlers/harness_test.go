@@ -22,6 +22,7 @@ import (
 
 	"github.com/keelmq/keelmq/internal/broker"
 	"github.com/keelmq/keelmq/internal/problem"
+	"github.com/keelmq/keelmq/internal/server"
 )
 
 const (
@@ -81,7 +82,7 @@ func start(t *testing.T, s setup) *node {
 	}
 	n.mux = n.api.router()
 	n.server = httptest.NewUnstartedServer(nil)
-	n.server.Config = NewServer(n.mux, zerolog.Nop())
+	n.server.Config = server.New(n.mux, zerolog.Nop())
 	n.server.Config.ReadTimeout = n.api.stall
 	n.server.Start()
 	n.server.Client().CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }

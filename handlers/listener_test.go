@@ -11,13 +11,14 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/keelmq/keelmq/internal/problem"
+	"github.com/keelmq/keelmq/internal/server"
 )
 
 // behind returns the node as a second server serves it, once begin has started that.
 func (n *node) behind(begin func(*httptest.Server)) *node {
 	other := *n
 	other.server = httptest.NewUnstartedServer(nil)
-	other.server.Config = NewServer(n.mux, zerolog.Nop())
+	other.server.Config = server.New(n.mux, zerolog.Nop())
 	other.server.Config.ReadTimeout = n.api.stall
 	begin(other.server)
 	n.t.Cleanup(other.server.Close)
@@ -27,8 +28,8 @@ func (n *node) behind(begin func(*httptest.Server)) *node {
 func capped(t *testing.T, most int, busyGrace time.Duration) *node {
 	t.Helper()
 	return start(t, setup{}).behind(func(s *httptest.Server) {
-		l := NewListener(s.Listener, zerolog.Nop())
-		l.most, l.idleGrace, l.busyGrace = most, 200*time.Millisecond, busyGrace
+		l := server.NewListener(s.Listener, zerolog.Nop())
+		l.Cap, l.IdleGrace, l.BusyGrace = most, 200*time.Millisecond, busyGrace
 		s.Listener = l
 		s.Start()
 		s.Client().Timeout = patience

@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/rs/zerolog"
+
+	"github.com/keelmq/keelmq/internal/auth"
 )
 
 const requestIDHeader = "X-Request-Id"
@@ -16,7 +18,7 @@ var saneRequestID = regexp.MustCompile(`^[A-Za-z0-9_.:=+/-]{1,128}$`)
 // failures ask for it, so a request that succeeds pays nothing.
 func (c *call) requestID() string {
 	if c.id == "" {
-		if c.id = header(c.r, requestIDHeader); !saneRequestID.MatchString(c.id) || redact(c.id) != c.id {
+		if c.id = header(c.r, requestIDHeader); !saneRequestID.MatchString(c.id) || auth.Redact(c.id) != c.id {
 			c.id = strings.ToLower(rand.Text()[:16])
 		}
 	}
@@ -28,7 +30,7 @@ func (c *call) requestID() string {
 func (c *call) describe(e *zerolog.Event) {
 	e.Str("request_id", c.requestID()).Str("method", clip(c.r.Method)).Str("route", c.pattern).Str("remote", c.r.RemoteAddr)
 	if topic := c.path("topic"); topic != "" {
-		e.Str("topic", clip(redact(topic)))
+		e.Str("topic", clip(auth.Redact(topic)))
 	}
 	if t := c.caller.Token; t != nil {
 		e.Str("token_id", t.ID)

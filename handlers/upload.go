@@ -7,6 +7,7 @@ import (
 
 	"github.com/keelmq/keelmq/internal/problem"
 	"github.com/keelmq/keelmq/internal/units"
+	"github.com/keelmq/keelmq/internal/uptime"
 )
 
 // firstRead is the most that a body is charged before any of it has arrived.
@@ -102,7 +103,7 @@ func (c *call) readRest(most int) error {
 		arrived := len(u.buffer.bytes)
 		if arrived-mark >= smallBody {
 			mark = arrived
-			u.share.advanced.Store(clock())
+			u.share.advanced.Store(uptime.Now())
 		}
 		if arrived == cap(u.buffer.bytes) {
 			if err = u.grow(min(2*arrived, most)); err != nil {

@@ -41,8 +41,11 @@ type Delay struct {
 	Copy       bool   // this is a later record
 }
 
+// head is a Publish as the wire package sees it.
+type head Publish
+
 // Code lists the head's fields.
-func (p *Publish) Code(c *wire.Codec) {
+func (p *head) Code(c *wire.Codec) {
 	wire.Int(c, &p.Time)
 	wire.Int(c, &p.Topic)
 	wire.List(c, &p.Runs, func(c *wire.Codec, r *Run) {
@@ -67,7 +70,7 @@ const headPrefixSize = 8
 const maxHeadSize = 20 << 10
 
 func (p *Publish) appendHead(dst []byte) []byte {
-	dst = wire.Append(append(dst[:0], make([]byte, headPrefixSize)...), p)
+	dst = wire.Append(append(dst[:0], make([]byte, headPrefixSize)...), (*head)(p))
 	binary.LittleEndian.PutUint32(dst, uint32(len(dst)))
 	binary.LittleEndian.PutUint32(dst[4:], crc32.Checksum(dst[headPrefixSize:], castagnoli))
 	return dst
@@ -84,7 +87,7 @@ func (p *Publish) decodeHead(payload []byte) (size int, sound bool) {
 		return 0, false
 	}
 	*p = Publish{Runs: p.Runs[:0]}
-	return size, wire.Decode(payload[headPrefixSize:size], p) == nil
+	return size, wire.Decode(payload[headPrefixSize:size], (*head)(p)) == nil
 }
 
 // messagesFrom yields the messages of a sound payload, each with its place in it.

@@ -21,8 +21,8 @@ type Ref struct {
 // Position returns where the message lies, or lay. It does not fall as the offset rises.
 func (r Ref) Position() Position { return r.entry.Position }
 
-// Lost reports whether the message was lost to damage before it was indexed.
-func (r Ref) Lost() bool { return r.entry.Size == 0 }
+// lost reports whether the message was lost to damage before it was indexed.
+func (r Ref) lost() bool { return r.entry.Size == 0 }
 
 // Size returns the bytes that the message takes in the log.
 func (r Ref) Size() int { return int(r.entry.Size) }
@@ -32,7 +32,7 @@ func (r Ref) ReadSize() int { return int(r.entry.Size) + maxGap }
 
 // MayHaveTag is false if the message's tag is surely another.
 func (r Ref) MayHaveTag(tag string) bool {
-	return r.Lost() || r.entry.TagHash == crc32.Checksum([]byte(tag), castagnoli)
+	return r.lost() || r.entry.TagHash == crc32.Checksum([]byte(tag), castagnoli)
 }
 
 // Refs returns n references from a dispatched offset on. If it finds the
@@ -60,7 +60,7 @@ func (s *Store) Refs(queue QueueID, from uint64, n int) ([]Ref, error) {
 func (s *Store) Read(dst []Message, refs []Ref, buf []byte) ([]Message, error) {
 	for len(refs) > 0 {
 		start := refs[0].Position()
-		if refs[0].Lost() {
+		if refs[0].lost() {
 			return dst, s.corruption(min(start, s.Dispatched()))
 		}
 		n, end := adjacent(refs)
@@ -86,7 +86,7 @@ func (s *Store) Read(dst []Message, refs []Ref, buf []byte) ([]Message, error) {
 // A file header is longer than maxGap, so they lie in one file.
 func adjacent(refs []Ref) (n int, end Position) {
 	for end = refs[0].Position(); n < len(refs); n++ {
-		if gap := refs[n].Position() - end; gap < 0 || gap > maxGap || refs[n].Lost() {
+		if gap := refs[n].Position() - end; gap < 0 || gap > maxGap || refs[n].lost() {
 			break
 		}
 		end = refs[n].Position() + Position(refs[n].entry.Size)

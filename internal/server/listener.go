@@ -1,4 +1,4 @@
-package handlers
+package server
 
 import (
 	"crypto/tls"
@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/rs/zerolog"
+
+	"github.com/keelmq/keelmq/internal/uptime"
 )
 
 const (
@@ -27,40 +29,39 @@ const (
 // at its next file. A cap that only stopped accepting would let connections
 // that do nothing shut everyone out. So at the cap a newcomer takes the place
 // of the connection that has been without a request for longest. If there is
-// none, it takes that of the oldest request past busyGrace, which is a stream
+// none, it takes that of the oldest request past BusyGrace, which is a stream
 // that will resume or a very slow transfer. Until then it waits.
 type Listener struct {
 	net.Listener
 
-	most                 int
-	idleGrace, busyGrace time.Duration
-	log                  zerolog.Logger
-	closed               atomic.Bool
+	// NewListener sets these. They may be changed until the first Accept.
+	Cap                  int
+	IdleGrace, BusyGrace time.Duration
+
+	log    zerolog.Logger
+	closed atomic.Bool
 
 	mu   sync.Mutex
-	open map[*connection]struct{} // len(open) <= most
+	open map[*connection]struct{} // len(open) <= Cap
 }
 
 type connection struct {
 	*net.TCPConn
 
 	listener *Listener
-	since    atomic.Int64 // by clock(), when its state last changed; negated while it has a request
+	since    atomic.Int64 // by uptime.Now(), when its state last changed; negated while it has a request
 }
 
-// NewListener caps a TCP listener to fit the process's file limit. It needs a server from NewServer.
+// NewListener caps a TCP listener to fit the process's file limit. It needs a server from New.
 func NewListener(tcp net.Listener, log zerolog.Logger) *Listener {
 	files := syscall.Rlimit{Cur: 256}
 	_ = syscall.Getrlimit(syscall.RLIMIT_NOFILE, &files) // else the lowest usual limit stands
 	return &Listener{
-		Listener: tcp, most: int(min(files.Cur-min(files.Cur/2, storeFiles), maxConnections)),
-		idleGrace: idleGrace, busyGrace: busyGrace, open: map[*connection]struct{}{},
+		Listener: tcp, Cap: int(min(files.Cur-min(files.Cur/2, storeFiles), maxConnections)),
+		IdleGrace: idleGrace, BusyGrace: busyGrace, open: map[*connection]struct{}{},
 		log: log.Sample(&zerolog.BurstSampler{Burst: 1, Period: time.Minute}),
 	}
 }
-
-// Cap returns how many connections may be open.
-func (l *Listener) Cap() int { return l.most }
 
 // Accept returns the next connection once there is room for it.
 func (l *Listener) Accept() (net.Conn, error) {
@@ -70,7 +71,7 @@ func (l *Listener) Accept() (net.Conn, error) {
 	}
 	c := &connection{TCPConn: tcp.(*net.TCPConn), listener: l}
 	for !l.add(c) {
-		l.log.Warn().Int("max_connections", l.most).Msg("connections are at their cap, so idle ones are closed and new ones may wait")
+		l.log.Warn().Int("max_connections", l.Cap).Msg("connections are at their cap, so idle ones are closed and new ones may wait")
 		if victim := l.victim(); victim != nil {
 			_ = victim.Close() // it may have closed meanwhile
 			continue
@@ -92,10 +93,10 @@ func (l *Listener) Close() error {
 func (l *Listener) add(c *connection) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if len(l.open) == l.most {
+	if len(l.open) == l.Cap {
 		return false
 	}
-	c.since.Store(clock())
+	c.since.Store(uptime.Now())
 	l.open[c] = struct{}{}
 	return true
 }
@@ -105,7 +106,7 @@ func (l *Listener) victim() *connection {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	var idle, busy *connection
-	idleSince, busySince := clock()-int64(l.idleGrace), clock()-int64(l.busyGrace)
+	idleSince, busySince := uptime.Now()-int64(l.IdleGrace), uptime.Now()-int64(l.BusyGrace)
 	for c := range l.open {
 		switch since := c.since.Load(); {
 		case since > 0 && since < idleSince:
@@ -135,8 +136,8 @@ func noteState(conn net.Conn, state http.ConnState) {
 		conn = secure.NetConn()
 	}
 	if c, ok := conn.(*connection); ok && state == http.StateActive {
-		c.since.Store(-clock())
+		c.since.Store(-uptime.Now())
 	} else if ok {
-		c.since.Store(clock())
+		c.since.Store(uptime.Now())
 	}
 }

@@ -1,4 +1,6 @@
-package handlers
+// Package server is the HTTP server under the API: its timeouts, its cap on
+// connections and its certificate. It knows no route.
+package server
 
 import (
 	"log"
@@ -7,10 +9,13 @@ import (
 	"time"
 
 	"github.com/rs/zerolog"
+
+	"github.com/keelmq/keelmq/internal/auth"
 )
 
 const (
-	stallTimeout = 30 * time.Second
+	// StallTimeout is how long an upload or a reader may make no progress.
+	StallTimeout = 30 * time.Second
 
 	// idleTimeout is longer than common clients keep an idle connection, so
 	// that they close it first and no publish meets a closing one.
@@ -21,23 +26,23 @@ const (
 	maxHeaderBytes = 128 << 10
 )
 
-// NewServer returns a server for h with the API's timeouts and header limit.
+// New returns a server for h with the API's timeouts and header limit.
 //
 // net/http arms a read deadline for every request anyway, and lifts it once the
 // body is in. ReadTimeout thus guards an upload that arrives in one piece at no
 // further cost, and a longer upload pushes the deadline on as it makes progress.
 // There is no WriteTimeout, which would count the wait for a flush: a reply
 // that can block sets its own deadline.
-func NewServer(h http.Handler, logger zerolog.Logger) *http.Server {
+func New(h http.Handler, logger zerolog.Logger) *http.Server {
 	return &http.Server{
 		Handler:           h,
-		ReadHeaderTimeout: stallTimeout,
-		ReadTimeout:       stallTimeout,
+		ReadHeaderTimeout: StallTimeout,
+		ReadTimeout:       StallTimeout,
 		IdleTimeout:       idleTimeout,
 		MaxHeaderBytes:    maxHeaderBytes,
 		ConnState:         noteState,
 		// A stream's deadline cannot end a write that a stalled connection holds up.
-		HTTP2:    &http.HTTP2Config{WriteByteTimeout: stallTimeout},
+		HTTP2:    &http.HTTP2Config{WriteByteTimeout: StallTimeout},
 		ErrorLog: log.New(serverLog{logger}, "", 0),
 	}
 }
@@ -50,6 +55,6 @@ func (l serverLog) Write(line []byte) (int, error) {
 	if strings.HasPrefix(text, "http: TLS handshake error") { // any port scan or TCP probe causes one
 		level = zerolog.DebugLevel
 	}
-	l.log.WithLevel(level).Msg(redact(text))
+	l.log.WithLevel(level).Msg(auth.Redact(text))
 	return len(line), nil
 }

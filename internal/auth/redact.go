@@ -1,0 +1,8 @@
+package auth
+
+import "regexp"
+
+var tokenPattern = regexp.MustCompile(`(?i)token=[^\s"&]+|kmq_[a-z2-7]{12}_[a-z2-7]*`)
+
+// Redact hides a token that a mistyped URL has put into a path or another parameter.
+func Redact(text string) string { return tokenPattern.ReplaceAllLiteralString(text, "<token>") }
