@@ -3,12 +3,14 @@ package main
 import (
 	"bufio"
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
 	"net"
 	"net/http/httputil"
 	"slices"
 	"strconv"
+	"syscall"
 	"time"
 )
 
@@ -88,4 +90,15 @@ func (c *conn) insist(method, path, headers string, body []byte) {
 		}
 		return true
 	})
+}
+
+// wantSilence ends the benchmark if a reply has come.
+func (c *conn) wantSilence() {
+	raw, err := c.socket.(*net.TCPConn).SyscallConn()
+	c.lab.check(err)
+	c.lab.check(raw.Control(func(fd uintptr) {
+		if n, _, _ := syscall.Recvfrom(int(fd), make([]byte, 1), syscall.MSG_PEEK|syscall.MSG_DONTWAIT); n >= 0 {
+			c.lab.fail(errors.New("a request that should wait was answered"))
+		}
+	}))
 }

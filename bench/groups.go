@@ -40,9 +40,9 @@ func (b *broker) drain(topic string, workers int) sample {
 	group := fmt.Sprint("g", b.groups)
 	b.call("PUT", "/v1/topics/"+topic+"/groups/"+group, "", nil)
 	s := run(workers, b.working(topic, group))
-	var state struct{ Ready int }
+	var state struct{ Ready, Leased, Retrying int }
 	b.call("GET", "/v1/topics/"+topic+"/groups/"+group, "", &state)
-	b.lab.verify("acks", b.stored(topic)-state.Ready, s.count)
+	b.lab.verify("acks", b.stored(topic)-state.Ready-state.Leased-state.Retrying, s.count)
 	return s
 }
 

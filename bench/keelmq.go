@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -30,6 +31,7 @@ func lines(n int) []byte { return bytes.Repeat(append(bytes.Clone(message), '\n'
 type broker struct {
 	*server
 	headers string // what each request needs
+	async   bool   // its replies are not durable
 	groups  int    // how many the benchmark has made
 }
 
@@ -41,7 +43,7 @@ func (l *lab) startBroker(settings ...string) *broker {
 }
 
 func (l *lab) newBroker(program string, settings ...string) *broker {
-	b := &broker{server: l.newServer()}
+	b := &broker{server: l.newServer(), async: slices.Contains(settings, "FLUSH_DISK_TYPE=ASYNC_FLUSH")}
 	b.args = []string{program}
 	for _, setting := range append(settings, "ADDR="+b.addr, "DATA_DIR="+b.dir) {
 		b.env = append(b.env, "KEELMQ_"+setting)
@@ -87,7 +89,9 @@ func (b *broker) each(do func(*conn) int) worker {
 // posting is a worker that sends one body again and again, which holds so many messages.
 func (b *broker) posting(path, headers string, body []byte, messages int) worker {
 	return b.each(func(c *conn) int {
-		c.do("POST", path, headers, body)
+		if reply := c.do("POST", path, headers, body); bytes.Contains(reply, []byte(`"durable":false`)) != b.async {
+			b.lab.fail(fmt.Errorf("POST %s got %s", path, reply))
+		}
 		return messages
 	})
 }

@@ -105,7 +105,7 @@ func (s *server) port() string {
 
 func (s *server) start() {
 	s.cmd = exec.Command(s.args[0], s.args[1:]...)
-	s.cmd.Env = append(os.Environ(), s.env...)
+	s.cmd.Env = s.env // no setting of the caller's reaches it
 	s.lab.check(s.cmd.Start())
 	s.lab.await(s.args[0]+" to listen", func() bool {
 		conn, err := net.Dial("tcp", s.addr)

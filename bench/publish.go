@@ -8,9 +8,15 @@ import (
 	"net/http"
 	"strconv"
 	"sync/atomic"
+	"time"
 )
 
 func running(workers int, w worker) func() sample { return func() sample { return run(workers, w) } }
+
+// throughCheckpoint is a run so long that it pays for a checkpoint of its own.
+func throughCheckpoint(w worker) func() sample {
+	return func() sample { return runFor(10*time.Second, 64, w) }
+}
 
 // nearBoundary leaves the first log file so little room that the runs cross its end.
 func (b *broker) nearBoundary(room int64) {
@@ -87,11 +93,11 @@ func keys(l *lab) {
 	b.fillKeyed("t", stored)
 	b.call("PUT", "/v1/topics/t", `{"dedup_from":{}}`, nil)
 	var next atomic.Int64
-	s := alternate(running(64, b.each(func(c *conn) int {
+	s := alternate(throughCheckpoint(b.each(func(c *conn) int {
 		id := strconv.FormatInt(next.Add(1), 10)
 		c.do("POST", "/v1/topics/t/messages?key=order-"+id, jsonType+"Idempotency-Key: request-"+id+"\r\n", message)
 		return 1
-	})), running(64, b.publishing("t")))
+	})), throughCheckpoint(b.publishing("t")))
 	l.verify("KeelMQ", b.stored("t"), stored+total(s...))
 	row("64 connections with key and idempotency key, 10 million of each stored", rate, s[0], "without", s[1], atLeast(0.8))
 }
@@ -104,10 +110,10 @@ func manyTopics(l *lab) {
 		paths[i] = fmt.Sprint("/v1/topics/t", i, "/messages")
 		c.do("PUT", fmt.Sprint("/v1/topics/t", i), "", nil)
 	})
-	s := alternate(running(64, many.each(func(c *conn) int {
+	s := alternate(throughCheckpoint(many.each(func(c *conn) int {
 		c.do("POST", paths[rand.IntN(topics)], jsonType, message)
 		return 1
-	})), running(64, one.publishing("t")))
+	})), throughCheckpoint(one.publishing("t")))
 	stored := 0
 	for i := range topics {
 		stored += many.stored(fmt.Sprint("t", i))

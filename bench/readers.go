@@ -20,20 +20,28 @@ func idle(l *lab) {
 		if before == 0 {
 			before = b.anonymousMemory()
 		}
+		var polls []*conn
 		for i := range idleReaders {
 			c := b.connect()
 			defer c.close()
+			if i%2 == 0 {
+				polls = append(polls, c)
+			}
 			c.send("GET", fmt.Sprint("/v1/topics/idle", i, []string{"/messages?wait=60s", "/events"}[i%2]), "", nil)
 		}
 		time.Sleep(500 * time.Millisecond) // for the broker to take them all
 		defer func() { each = max(each, (b.anonymousMemory()-before)/idleReaders) }()
-		return publish()
+		s := publish()
+		for _, c := range polls {
+			c.wantSilence()
+		}
+		return s
 	}, func() sample {
 		time.Sleep(500 * time.Millisecond) // and to drop them
 		return publish()
 	})
 	row("publish beside 5,000 idle polls and streams", rate, s[0], "without them", s[1], atLeast(0.9))
-	memoryRow("memory for each of them, at the peak", each, "limit", 64<<10, atMost(1))
+	sizeRow("memory for each of them, at the peak", each, "limit", 64<<10, atMost(1))
 }
 
 // wakeUp compares how soon a waiting reader has a message with how soon its publisher has the reply.
@@ -111,5 +119,5 @@ func delays(l *lab) {
 	var topic struct{ Delayed int }
 	b.call("GET", "/v1/topics/t", "", &topic)
 	l.verify("delays", topic.Delayed, n)
-	memoryRow("peak memory with a million pending delays", peak, "limit", 128<<20, atMost(1))
+	sizeRow("peak memory with a million pending delays", peak, "limit", 128<<20, atMost(1))
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"encoding/json"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -13,13 +14,13 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// fetchPage reads 100 messages from an offset, and returns the size of the reply.
-func (c *conn) fetchPage(topic string, offset int) int {
+// fetchPage reads 100 messages from an offset.
+func (c *conn) fetchPage(topic string, offset int) []byte {
 	page := c.do("GET", fmt.Sprintf("/v1/topics/%s/messages?limit=100&offset=%d", topic, offset), "", nil)
 	if !bytes.Contains(page[max(len(page)-200, 0):], fmt.Appendf(nil, `"next_offset":%d,`, offset+100)) {
 		c.lab.fail(fmt.Errorf("a fetch from offset %d did not give 100 messages", offset))
 	}
-	return len(page)
+	return page
 }
 
 func consuming(l *lab) {
@@ -35,11 +36,22 @@ func consuming(l *lab) {
 			return 100
 		})()
 	}
+	decoding := func() (step, func()) {
+		offset := -100
+		return b.each(func(c *conn) int {
+			offset = (offset + 100) % stored
+			var page struct{ Messages []struct{ Body string } }
+			l.check(json.Unmarshal(c.fetchPage("t", offset), &page))
+			return len(page.Messages)
+		})()
+	}
 	s := alternate(
 		running(16, fetching), running(16, redis.fetching("t")),
 		func() sample { return b.drain("t", 16) }, func() sample { return redis.drain("t", 16) },
+		running(16, decoding),
 	)
 	row("fetch in pages of 100, 16 connections", rate, s[0], "Redis `XRANGE`", s[1], atLeast(1))
+	row("the same, decoded with encoding/json", rate, s[4], "Redis `XRANGE`", s[1], target{})
 	row("receive and ack by 100, 16 connections", rate, s[2], "Redis `XREADGROUP`, `XACK`, always", s[3], atLeast(1))
 }
 
@@ -89,12 +101,13 @@ func coldReader(l *lab) {
 			reader.fetchPage("backlog", offset)
 			offset = (offset + 100) % stored
 		})
-		paces = append(paces, sample{rate: 50 * onTime})
+		paces = append(paces, sample{rate: 50e6 * onTime})
 		return s
 	}, publish)
 	l.verify("KeelMQ", b.stored("t"), total(s...))
-	row(fmt.Sprintf("64 connections beside a cold reader that asks for 50 MB/s and gets %.0f", median(paces, rateOf)), rate, s[0], "without it", s[1], atLeast(0.8))
+	row("64 connections beside a cold reader at 50 MB/s", rate, s[0], "without it", s[1], atLeast(0.8))
 	row("the same, p99", p99, s[0], "without it", s[1], atMost(2))
+	sizeRow("what that reader got in a second", median(paces, rateOf), "its pace", 50e6, atLeast(0.95))
 }
 
 // churn makes each run roll several files, with the snapshots, trims, checkpoints and deletions that follow.
@@ -103,6 +116,11 @@ func churn(l *lab) {
 	busy.fill("filler", 80_000)
 	s := alternate(running(64, busy.publishing("t")), running(64, quiet.publishing("t")))
 	l.verify("KeelMQ", busy.stored("t")+quiet.stored("t"), total(s...))
+	var page struct {
+		First int `json:"first_offset"`
+	}
+	busy.call("GET", "/v1/topics/filler/messages?limit=1", "", &page)
+	l.verify("what retention deleted", page.First, 80_000)
 	row("p99 while 16 MiB files roll, checkpoints run and retention deletes", p99, s[0], "quiet", s[1], atMost(2))
 }
 
@@ -112,15 +130,24 @@ func scale(l *lab) {
 	var memory []float64
 	for _, n := range []int{20_000_000, 2_000_000} {
 		b := l.startBroker()
-		b.fill("t", n)
-		memory = append(memory, b.anonymousMemory())
+		var readings []sample
+		b.fill("t", n-500_000)
+		for range 5 {
+			b.fill("t", 100_000)
+			readings = append(readings, sample{rate: b.anonymousMemory()})
+		}
+		memory = append(memory, median(readings, rateOf))
+		more := 0
 		restarts = append(restarts, func() sample {
 			b.fill("more", 50_000) // the same amount to replay
 			b.kill()
 			began := time.Now()
 			b.start()
-			defer time.Sleep(300 * time.Millisecond) // for its first checkpoint
-			return sample{p50: time.Since(began)}
+			took := time.Since(began)
+			more += 50_000
+			l.verify("after kill -9", b.stored("t")+b.stored("more"), n+more)
+			time.Sleep(300 * time.Millisecond) // for its first checkpoint
+			return sample{p50: took}
 		})
 		fetches = append(fetches, func() sample {
 			b.evict() // from disk on both sides, whatever the machine's memory holds
@@ -133,6 +160,6 @@ func scale(l *lab) {
 	s := alternate(append(restarts, fetches...)...)
 	row("restart after kill -9 with 20 million messages", p50, s[0], "2 million", s[1], atMost(1.5))
 	row("fetch of 100 from a random cold offset, p50", p50, s[2], "2 million", s[3], atMost(1.5))
-	memoryRow("anonymous memory after storing them", memory[0], "2 million", memory[1], atMost(1.5))
-	memoryRow("", memory[0], "limit", 256<<20, atMost(1))
+	sizeRow("anonymous memory after storing them", memory[0], "2 million", memory[1], atMost(1.5))
+	sizeRow("", memory[0], "limit", 256<<20, atMost(1))
 }

@@ -68,8 +68,8 @@ func row(work string, m measure, ours []sample, against string, theirs []sample,
 		work, m.show(ours), against, m.show(theirs), ratio, ratios[tenth], ratios[len(ratios)-1-tenth], t.judge(ratio))
 }
 
-// memoryRow prints a comparison of two sizes.
-func memoryRow(work string, bytes float64, against string, theirs float64, t target) {
+// sizeRow prints a comparison of two sizes.
+func sizeRow(work string, bytes float64, against string, theirs float64, t target) {
 	show := func(n float64) string {
 		if n < 1<<20 {
 			return fmt.Sprintf("%.0f KiB", n/(1<<10))
