@@ -26,12 +26,13 @@ type reserve struct {
 	dir  string
 	disk disk.Disk
 
-	full        atomic.Bool
+	full, ample atomic.Bool
 	free, total atomic.Int64 // of the filesystem
 	imageSize   atomic.Int64 // of the last checkpoint or snapshot
 
 	mu   sync.Mutex
 	held int64 // -1 before the first look
+	want int64
 }
 
 // tend looks at the free space, and takes back what the reserve lacks.
@@ -49,15 +50,16 @@ func (r *reserve) tend() error {
 		}
 	}
 	// Two snapshots, a checkpoint and its successor; rounded, so that it seldom changes.
-	want := min(baseReserve, total/4) + 4*r.imageSize.Load()&^(1<<20-1)
-	if lack := want - r.held; lack > 0 && free >= lack+lowWater {
-		if err = r.resize(want); err == nil {
+	r.want = min(baseReserve, total/4) + 4*r.imageSize.Load()&^(1<<20-1)
+	if lack := r.want - r.held; lack > 0 && free >= lack+lowWater {
+		if err = r.resize(r.want); err == nil {
 			free -= lack
 		}
 	}
 	r.free.Store(free)
 	r.total.Store(total)
-	r.full.Store(r.held < want || free < lowWater)
+	r.full.Store(r.held < r.want || free < lowWater)
+	r.ample.Store(r.held > r.want/2)
 	return err
 }
 
@@ -66,6 +68,7 @@ func (r *reserve) spend(n int64) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.full.Store(true)
+	r.ample.Store(r.held-n > r.want/2)
 	return r.held > 0 && r.resize(max(r.held-n-256<<10, 0)) == nil
 }
 
@@ -96,3 +99,7 @@ func (r *reserve) with(n int64, write func() error) error {
 
 // Full reports whether the disk is too full for messages. Changes still have room.
 func (s *Store) Full() bool { return s.reserve.full.Load() || s.log.Starved() }
+
+// ReserveIsAmple reports whether more than half of the reserve is left. A
+// follower may spend so much on messages that its leader had room for.
+func (s *Store) ReserveIsAmple() bool { return s.reserve.ample.Load() }

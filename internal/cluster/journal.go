@@ -60,8 +60,9 @@ func (r *replica) appendOwn(data []byte, urgent bool) (store.Position, error) {
 	term, index := r.Next()
 	end, err := r.Store.AppendEntry(store.Entry{Term: term, Index: index, Publish: data[0] == publishData, Payload: data[1:], Urgent: urgent})
 	if err == nil {
-		r.proposed = append(r.proposed, &pb.Entry{Data: data})
-		r.wake.raise()
+		if r.proposed = append(r.proposed, &pb.Entry{Data: data}); len(r.proposed) == 1 {
+			r.wake.raise()
+		}
 	}
 	return end, err
 }
@@ -79,7 +80,7 @@ func (r *replica) Damaged(cause error) error {
 // within one replica a position is never given to another record.
 func (r *replica) Wait(ctx context.Context, position int64, timeout time.Duration) error {
 	end := store.Position(position)
-	if _, _, flushed := r.Store.Positions(); flushed < end {
+	if _, _, flushed := r.Store.Positions(); flushed < end && !r.serving.Load() {
 		r.Flusher.Request()
 	}
 	timer := time.NewTimer(timeout)

@@ -139,18 +139,22 @@ func (r *replica) tendMembers() {
 	}
 }
 
-// handOver starts giving the lead to a voter that has caught up: that one, or
-// with 0 the next by id, so that two unfit nodes do not pass it back and forth.
+// handOver starts giving the lead to a voter that has caught up: that one, or with
+// 0 the furthest. Among equals it takes the next by id, so that two unfit nodes
+// do not pass it back and forth.
 func (r *replica) handOver(to uint64) bool {
-	next := r.members.Find(r.node.opts.NodeID) + 1
+	progress, next := r.raft.Status().Progress, r.members.Find(r.node.opts.NodeID)+1
+	var best uint64
 	for _, m := range slices.Concat(r.members.Nodes[next:], r.members.Nodes[:next]) {
-		if m.Voter && m.ID != r.node.opts.NodeID && (to == 0 || to == m.ID) && r.caughtUp(m) {
-			r.raft.TransferLeader(m.ID)
-			r.wake.raise()
-			return true
+		if m.Voter && m.ID != r.node.opts.NodeID && (to == 0 || to == m.ID) && r.caughtUp(m) && progress[m.ID].Match > progress[best].Match {
+			best = m.ID
 		}
 	}
-	return false
+	if best != 0 {
+		r.raft.TransferLeader(best)
+		r.wake.raise()
+	}
+	return best != 0
 }
 
 // changeMembers has edit change a copy of the members, and returns once that is dispatched.

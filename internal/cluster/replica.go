@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -28,8 +29,8 @@ const (
 	// retireTimeout is how long a deposed leader waits to learn what became of its last writes.
 	retireTimeout = 500 * time.Millisecond
 
-	// What is not replicated stays in memory. These bound it on a leader whose
-	// followers answer and store nothing, and on such a follower.
+	// What is not dispatched stays in memory. These bound it on a leader whose
+	// followers store nothing, and on a follower whose disk or dispatch lags.
 	maxUnreplicated   = 128 << 20
 	maxWaitingAppends = 1024
 )
@@ -117,6 +118,15 @@ func (r *replica) noteDamage(err error) {
 // with calls do with Raft, after giving it what the broker has appended. Raft
 // thus cannot lose the lead between an append and its proposal.
 func (r *replica) with(do func()) {
+	r.steadily(func() {
+		if r.propose(); r.failure == nil {
+			do()
+		}
+	})
+}
+
+// steadily is with for what cannot cost the lead or make a record, and so lets appends gather.
+func (r *replica) steadily(do func()) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	defer func() {
@@ -125,17 +135,18 @@ func (r *replica) with(do func()) {
 			r.failure = cmp.Or(r.Store.Failure(), fmt.Errorf("raft: %v", cause))
 		}
 	}()
-	if r.failure != nil {
-		return
+	if r.failure == nil {
+		do()
 	}
+}
+
+func (r *replica) propose() {
 	if len(r.proposed) > 0 {
 		err := r.raft.Step(&pb.Message{Type: pb.MsgProp.Enum(), From: new(r.node.opts.NodeID), Entries: r.proposed})
 		if r.proposed = nil; err != nil {
 			r.failure = errors.Join(errReopen, err)
-			return
 		}
 	}
-	do()
 }
 
 // joining reports whether the log is still short of the record that took this
@@ -143,12 +154,20 @@ func (r *replica) with(do func()) {
 // that it now lacks, so until then it neither votes nor stands.
 func (r *replica) joining() bool { return r.log.last < r.node.identity.Since }
 
+func (r *replica) swamped() bool {
+	return len(r.backlog)+len(r.unproven) >= maxWaitingAppends || r.log.recentSize > 2*maxUnreplicated
+}
+
 // step takes a peer's message.
 func (r *replica) step(m *pb.Message) {
-	r.with(func() {
+	enter := r.with
+	if m.GetType() == pb.MsgAppResp && m.GetTerm() == r.term.Load() {
+		enter = r.steadily
+	}
+	enter(func() {
 		switch kind := m.GetType(); {
 		case r.joining() && (kind == pb.MsgVote || kind == pb.MsgPreVote || kind == pb.MsgTimeoutNow):
-		case kind == pb.MsgApp && len(r.backlog)+len(r.unproven) >= maxWaitingAppends: // the leader sends it again
+		case kind == pb.MsgApp && r.swamped(): // the leader sends it again
 		default:
 			_ = r.raft.Step(m) // fails for a node that is no member
 		}
@@ -176,7 +195,7 @@ func (r *replica) run(ctx context.Context) (err error) {
 			r.toApply.raise()
 		}
 		lead := false
-		r.with(func() { lead, r.failure = r.turn(ticked) })
+		r.steadily(func() { lead, r.failure = r.turn(ticked) })
 		if lead {
 			r.broker.Lead()
 			r.serving.Store(true)
@@ -196,7 +215,16 @@ func (r *replica) run(ctx context.Context) (err error) {
 
 // turn does all that is due, and reports whether the broker should now lead.
 func (r *replica) turn(ticked bool) (lead bool, err error) {
+	// This is the cluster's group commit: appends gather while the round before them is under way.
+	if ticked || r.raft.BasicStatus().GetCommit() >= r.log.last {
+		if r.propose(); r.failure != nil {
+			return false, r.failure
+		}
+	}
 	if ticked && !r.joining() {
+		if wrote, _, flushed := r.Store.Positions(); wrote > flushed { // after a roll, which is no record
+			r.Flusher.Request()
+		}
 		r.raft.Tick()
 		r.tendMembers()
 	}
@@ -209,6 +237,9 @@ func (r *replica) turn(ticked bool) (lead bool, err error) {
 			return false, err
 		}
 		r.releaseProven()
+	}
+	if len(r.proposed) > 0 && r.raft.BasicStatus().GetCommit() >= r.log.last {
+		r.wake.raise()
 	}
 	return r.followRole()
 }
@@ -286,7 +317,8 @@ func (r *replica) appendEntry(entry *pb.Entry) (done bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	e.Urgent = true // the leader has taken it, and the record that frees space may be behind it
+	// The leader has taken it, and the record that frees space may be behind it.
+	e.Urgent = !e.Publish || r.Store.ReserveIsAmple()
 	_, err = r.Store.AppendEntry(e)
 	if noRoom, ok := errors.AsType[*store.NoRoomError](err); ok {
 		r.Flusher.Request()
@@ -371,7 +403,10 @@ func (r *replica) applyForever() {
 			continue
 		}
 		members := r.Members()
-		r.with(func() {
+		if !slices.Equal(members.Nodes, r.members.Nodes) { // which only this goroutine sets
+			_, _ = r.Store.Checkpoint() // without it a restart is one change behind: safe, but it may need one more node up
+		}
+		r.steadily(func() {
 			if err == nil && applied < through {
 				err = fmt.Errorf("record %d is replicated, and the flushed log ends with record %d", through, applied)
 			}
