@@ -36,7 +36,7 @@ type process struct {
 // serve listens first, so that the health probes answer during recovery.
 func serve(ctx context.Context, cfg config.Config, log zerolog.Logger) (err error) {
 	p := &process{cfg: cfg, log: log, gate: handlers.NewGate()}
-	p.cfg.Broker.Log, p.cfg.Broker.Progress = log, p.gate.Progress
+	p.cfg.Broker.Log, p.cfg.Broker.Store.Progress = log, p.gate.Progress
 	var front http.Handler = p.gate
 	if cfg.Cluster != nil {
 		cfg.Cluster.Broker = p.cfg.Broker

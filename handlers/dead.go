@@ -18,7 +18,7 @@ func (a *api) listDead(c *call) error {
 		Group:          c.path("group"),
 		ReasonContains: q.text("reason_contains"),
 		Cursor:         q.text("cursor"),
-		Limit:          q.count("limit", defaultLimit, broker.MaxLimit),
+		Limit:          q.count("limit", broker.DefaultLimit, broker.MaxLimit),
 		MaxBytes:       q.count("max_bytes", broker.DefaultMaxBytes, broker.MaxMaxBytes),
 	}
 	if q.err != nil {

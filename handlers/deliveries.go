@@ -17,7 +17,7 @@ type deliveryListReply struct {
 }
 
 func (a *api) listDeliveries(c *call) error {
-	limit := c.query.count("limit", defaultLimit, broker.MaxLimit)
+	limit := c.query.count("limit", broker.DefaultLimit, broker.MaxLimit)
 	queue, offset, err := messagePlace(c)
 	if err != nil {
 		return err

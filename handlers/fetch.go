@@ -16,7 +16,7 @@ func (a *api) fetch(c *call) error {
 		Queue:    q.index("queue", broker.MaxQueues-1),
 		Offset:   q.offset("offset"),
 		Tail:     q.index("tail", broker.MaxLimit),
-		Limit:    q.count("limit", defaultLimit, broker.MaxLimit),
+		Limit:    q.count("limit", broker.DefaultLimit, broker.MaxLimit),
 		MaxBytes: q.count("max_bytes", broker.DefaultMaxBytes, broker.MaxMaxBytes),
 		Tags:     q.list("tag"),
 		Since:    q.time("since"),

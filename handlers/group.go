@@ -83,7 +83,7 @@ func formatTime(t time.Time) string {
 }
 
 func (a *api) listGroups(c *call) error {
-	limit := c.query.count("limit", defaultLimit, broker.MaxLimit)
+	limit := c.query.count("limit", broker.DefaultLimit, broker.MaxLimit)
 	if c.query.err != nil {
 		return c.query.err
 	}

@@ -3,17 +3,12 @@ package handlers
 import (
 	"cmp"
 	"net/http"
-	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/keelmq/keelmq/internal/broker"
 	"github.com/keelmq/keelmq/internal/units"
 )
-
-// ownHeaderPrefix marks a request header that is kept without it.
-const ownHeaderPrefix = "Msg-"
 
 func (a *api) publish(c *call) error {
 	topic := c.path("topic")
@@ -100,42 +95,4 @@ func appendPlace(b []byte, place broker.Place) []byte {
 func appendDurability(b []byte, published broker.Published) []byte {
 	b = strconv.AppendBool(append(b, `"durable":`...), published.Durable)
 	return strconv.AppendBool(append(b, `,"duplicate":`...), published.Duplicate)
-}
-
-// keptHeaders returns the request headers that are stored with a message, in
-// order of name. Values under one name are joined, as HTTP allows.
-func keptHeaders(all http.Header, topicKeeps func(lowerName string) bool) []broker.Header {
-	var kept []broker.Header
-	for name, values := range all {
-		switch {
-		case strings.HasPrefix(name, ownHeaderPrefix):
-			name = name[len(ownHeaderPrefix):]
-		case strings.HasPrefix(name, "Ce-"), name == "Traceparent", name == "Tracestate":
-		case topicKeeps == nil || !topicKeeps(strings.ToLower(name)):
-			continue
-		}
-		if name = strings.ToLower(name); !isCredential(name) {
-			kept = append(kept, broker.Header{Name: name, Value: strings.Join(values, ", ")})
-		}
-	}
-	sortHeaders(kept)
-	merged := kept[:0]
-	for _, h := range kept {
-		if last := len(merged) - 1; last >= 0 && merged[last].Name == h.Name { // as from Msg-Ce-Id and Ce-Id
-			merged[last].Value += ", " + h.Value
-		} else {
-			merged = append(merged, h)
-		}
-	}
-	return merged
-}
-
-func isCredential(lowerName string) bool {
-	return lowerName == "authorization" || lowerName == "proxy-authorization" || lowerName == "cookie"
-}
-
-func sortHeaders(headers []broker.Header) {
-	slices.SortFunc(headers, func(a, b broker.Header) int {
-		return cmp.Or(strings.Compare(a.Name, b.Name), strings.Compare(a.Value, b.Value))
-	})
 }

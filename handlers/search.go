@@ -11,7 +11,7 @@ func (a *api) search(c *call) error {
 		Since:          q.time("since"),
 		Until:          q.time("until"),
 		Cursor:         q.text("cursor"),
-		Limit:          q.count("limit", defaultLimit, broker.MaxLimit),
+		Limit:          q.count("limit", broker.DefaultLimit, broker.MaxLimit),
 		MaxBytes:       q.count("max_bytes", broker.DefaultMaxBytes, broker.MaxMaxBytes),
 	}
 	if q.err != nil {

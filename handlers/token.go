@@ -75,7 +75,7 @@ func (a *api) createToken(c *call) error {
 }
 
 func (a *api) listTokens(c *call) error {
-	limit := c.query.count("limit", defaultLimit, broker.MaxLimit)
+	limit := c.query.count("limit", broker.DefaultLimit, broker.MaxLimit)
 	if c.query.err != nil {
 		return c.query.err
 	}

@@ -10,8 +10,6 @@ import (
 )
 
 const (
-	defaultLimit = 100
-
 	// maxListedQueues ends a page of topics early, at about 1 MB.
 	maxListedQueues = 16 * broker.MaxQueues
 
@@ -68,7 +66,7 @@ func newTopicReply(t broker.Topic) topicReply {
 }
 
 func (a *api) listTopics(c *call) error {
-	limit := c.query.count("limit", defaultLimit, broker.MaxLimit)
+	limit := c.query.count("limit", broker.DefaultLimit, broker.MaxLimit)
 	if c.query.err != nil {
 		return c.query.err
 	}

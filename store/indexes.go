@@ -14,16 +14,6 @@ import (
 	"github.com/keelmq/keelmq/store/internal/keyindex"
 )
 
-// The names in a data directory.
-const (
-	logDir         = "commitlog"
-	queueDir       = "consumequeue"
-	indexDir       = "index"
-	checkpointName = "checkpoint"
-	reserveName    = "reserve"
-	removedDir     = "removed"
-)
-
 const defaultSegmentSize = 1 << 19
 
 // QueueID names a queue by its topic's id and its number.

@@ -8,14 +8,6 @@ import (
 	"path/filepath"
 
 	"github.com/keelmq/keelmq/store/internal/commitlog"
-	"github.com/keelmq/keelmq/store/internal/disk"
-)
-
-const (
-	// identityName is the file that makes a directory a cluster's member. A backup leaves it out.
-	identityName = "node"
-	// nextLogDir is a whole commit log that the next Open puts in place of the present one.
-	nextLogDir = "commitlog.next"
 )
 
 // ReadIdentity returns what WriteIdentity wrote, or nil, and whether the directory has a log.
@@ -63,48 +55,4 @@ func withLock(dir string, do func(*Store) error) error {
 func (s *Store) isMember() bool {
 	_, err := os.Stat(filepath.Join(s.opts.Dir, logDir, identityName))
 	return err == nil
-}
-
-// Restart has the next Open start again from a base, with no records.
-func (s *Store) Restart(base Base) error {
-	final := filepath.Join(s.opts.Dir, nextLogDir)
-	temp := final + disk.TempSuffix
-	im := &image{store: s.storeID(), state: base.State}
-	im.mark = commitlog.Mark{Position: s.log.FileOf(1<<63 - 1).End, Term: base.Term, Index: base.Index}
-	identity, err := os.ReadFile(filepath.Join(s.opts.Dir, logDir, identityName))
-	if err != nil {
-		return err
-	}
-	steps := []func() error{
-		func() error { return s.disk.Remove(temp) },
-		func() error { return s.disk.MakeDurableDir(temp) },
-		func() error { return s.log.Begin(temp, im.mark) },
-		func() error { return s.disk.WriteFile(filepath.Join(temp, identityName), identity) },
-	}
-	for _, path := range s.snapshotPaths(im.mark.Position) {
-		steps = append(steps, func() error { return s.writeImage(filepath.Join(temp, filepath.Base(path)), im) })
-	}
-	for _, step := range append(steps, func() error { return s.disk.Move(temp, final) }) {
-		if err := step(); err != nil {
-			return fmt.Errorf("saving the leader's snapshot: %w", err)
-		}
-	}
-	return s.disk.Sync(s.opts.Dir)
-}
-
-// takeNextLog finishes a Restart. It can be interrupted and run again.
-func (s *Store) takeNextLog() error {
-	next := filepath.Join(s.opts.Dir, nextLogDir)
-	if _, err := os.Stat(next); err != nil {
-		return nil //nolint:nilerr // there is none
-	}
-	for _, name := range []string{checkpointName, queueDir, indexDir, logDir} {
-		if err := s.disk.Remove(filepath.Join(s.opts.Dir, name)); err != nil {
-			return err
-		}
-	}
-	if err := s.disk.Sync(s.opts.Dir); err != nil {
-		return err
-	}
-	return errors.Join(s.disk.Move(next, filepath.Join(s.opts.Dir, logDir)), s.disk.Sync(s.opts.Dir))
 }

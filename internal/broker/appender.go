@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/keelmq/keelmq/internal/state"
+	"github.com/keelmq/keelmq/internal/uptime"
 	"github.com/keelmq/keelmq/store"
 )
 
@@ -14,7 +15,7 @@ import (
 // waiting for a buffer, a file or a flush.
 type appender struct {
 	clock     func() time.Time
-	heldSince atomic.Int64 // nanoseconds after epoch; 0 while the lock is free
+	heldSince atomic.Int64 // by uptime.Now(); 0 while the lock is free
 
 	mu          sync.Mutex
 	now         int64 // the store time in Unix milliseconds: the clock, but never falling
@@ -26,8 +27,6 @@ type appender struct {
 	newQueues    int
 	newQueuesEnd store.Position
 }
-
-var epoch = time.Now().Add(-time.Second)
 
 // head is a topic as it will be once all that is appended is dispatched.
 type head struct {
@@ -46,7 +45,7 @@ func (a *appender) reset(s *state.State) {
 
 func (a *appender) lock() {
 	a.mu.Lock()
-	a.heldSince.Store(int64(time.Since(epoch)))
+	a.heldSince.Store(uptime.Now())
 	a.now = max(a.now, a.clock().UnixMilli())
 }
 
@@ -59,7 +58,7 @@ func (a *appender) unlock() {
 // when a store into the mapping waits for the disk.
 func (a *appender) heldFor() time.Duration {
 	if since := a.heldSince.Load(); since != 0 {
-		return time.Since(epoch) - time.Duration(since)
+		return time.Duration(uptime.Now() - since)
 	}
 	return 0
 }

@@ -7,7 +7,6 @@ import (
 
 	"github.com/keelmq/keelmq/internal/broker"
 	bt "github.com/keelmq/keelmq/internal/brokertest"
-	"github.com/keelmq/keelmq/internal/wire"
 	"github.com/keelmq/keelmq/store"
 )
 
@@ -21,7 +20,7 @@ const (
 func frameOf(size, first int) (bodies []string) {
 	count := size/700 + 1
 	head := store.Publish{Time: time.Now().UnixMilli(), Topic: 1, Runs: []store.Run{{First: uint64(first), Count: uint64(count)}}}
-	left := size - frameHeaderSize - 8 - len(wire.Append(nil, &head)) - count*new(store.Message).EncodedSize()
+	left := size - frameHeaderSize - len(head.AppendPayload(nil, new(store.Batch))) - count*new(store.Message).EncodedSize()
 	for i := range count {
 		n := left / (count - i)
 		bodies, left = append(bodies, fmt.Sprintf("%*d", n, first+i)), left-n

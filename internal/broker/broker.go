@@ -5,7 +5,8 @@
 //
 //	request -> encode -> append -> commit -> flush -> dispatch -> reply
 //
-// append.go has the steps up to the append, and dispatch.go those after it.
+// append.go takes a write to the log and waits for it. dispatch.go has the flusher
+// dispatch it, and machine.go applies it to the state.
 // Each error that a method returns is a *problem.Error.
 package broker
 
@@ -53,8 +54,7 @@ type Broker struct {
 
 // Open takes the data directory, recovers it and starts the services.
 func Open(ctx context.Context, opts Options) (*Broker, error) {
-	opts.Store.Log, opts.Store.Progress = opts.Log, opts.Progress
-	opts.Store.Replica = opts.Replicate != nil
+	opts.Store.Log, opts.Store.Replica = opts.Log, opts.Replicate != nil
 	opts.Flush.Log, opts.Flush.Buffered = opts.Log, opts.Store.PoolSize > 0
 
 	if opts.Now == nil {
@@ -69,7 +69,7 @@ func Open(ctx context.Context, opts Options) (*Broker, error) {
 	if b.store, err = store.Open(ctx, opts.Store, b.machine); err != nil {
 		return nil, err
 	}
-	b.limits, b.opened = b.Limits(), opts.Now()
+	b.limits, b.opened = b.fitLimits(), opts.Now()
 	b.appender.clock = opts.Now
 	if err := b.startJournal(); err != nil {
 		return nil, errors.Join(err, b.flusher.Close(), b.store.Close())

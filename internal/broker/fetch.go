@@ -11,7 +11,7 @@ import (
 	"github.com/keelmq/keelmq/store"
 )
 
-// DefaultLimit is how many messages a fetch returns unless it is told.
+// DefaultLimit is how many items a fetch or a list returns unless it is told.
 const DefaultLimit = 100
 
 // maxScan is how many offsets one read looks at for messages that pass its filter.

@@ -48,8 +48,15 @@ func (b *Broker) readHit(ctx context.Context, page *Page, at store.Extent) (stor
 	if err != nil {
 		return store.Hit{}, err
 	}
+	return b.readExtent(at, buf)
+}
+
+func (b *Broker) readExtent(at store.Extent, buf []byte) (store.Hit, error) {
 	hit, err := b.store.ReadHit(at, buf)
-	return hit, b.checkDamage(err)
+	if isCorruption(err) {
+		err = b.journal.Damaged(err)
+	}
+	return hit, err
 }
 
 // acceptedAt returns the store time at which the broker took what was hit.

@@ -1,10 +1,8 @@
 package broker
 
 import (
-	"strings"
 	"time"
 
-	"github.com/keelmq/keelmq/internal/problem"
 	"github.com/keelmq/keelmq/internal/state"
 )
 
@@ -35,9 +33,11 @@ type Limits struct {
 	BusyTimeout              time.Duration
 }
 
-// Limits returns the limits in force. A record must fit in a log file and in
-// the pool, so small sizes there shrink them.
-func (b *Broker) Limits() Limits {
+// Limits returns the limits in force.
+func (b *Broker) Limits() Limits { return b.limits }
+
+// fitLimits shrinks the settings' limits, since a record must fit in a log file and in the pool.
+func (b *Broker) fitLimits() Limits {
 	const aroundBody = MaxHeadersSize + 4*MaxHeaders + 3*MaxKeySize + MaxTagSize + 128
 	frame := int64(b.store.MaxBatchSize())
 	request := min(b.opts.MaxRequestSize, frame)
@@ -46,29 +46,4 @@ func (b *Broker) Limits() Limits {
 		RequestSize: request,
 		BusyTimeout: b.opts.BusyTimeout,
 	}
-}
-
-// checkName checks the name of a topic or a group.
-func checkName(what, name string) error {
-	const rule = "use 1 to 127 of A-Z a-z 0-9 . _ -, starting with a letter or digit"
-	if name == "" || len(name) > MaxNameSize {
-		return problem.Invalid("the %s name has %d bytes: %s", what, len(name), rule)
-	}
-	for i, c := range name {
-		if !isAlphanumeric(c) && (i == 0 || !strings.ContainsRune("._-", c)) {
-			return problem.Invalid("the %s name %q has %q at byte %d: %s", what, name, c, i, rule)
-		}
-	}
-	return nil
-}
-
-func isAlphanumeric(c rune) bool {
-	return c >= 'a' && c <= 'z' || c >= 'A' && c <= 'Z' || c >= '0' && c <= '9'
-}
-
-// isHeaderName reports whether HTTP could carry the name.
-func isHeaderName(name string) bool {
-	return name != "" && !strings.ContainsFunc(name, func(c rune) bool {
-		return !isAlphanumeric(c) && !strings.ContainsRune("!#$%&'*+-.^_`|~", c)
-	})
 }

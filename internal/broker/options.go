@@ -11,8 +11,8 @@ import (
 
 // Options configure a Broker. The settings' manual gives their meaning.
 type Options struct {
-	Store store.Options   // Log and Progress are taken from here
-	Flush flusher.Options // so are Log and Buffered
+	Store store.Options   // Open sets its Log and Replica
+	Flush flusher.Options // Open sets its Log and Buffered
 
 	SyncFlushTimeout, BusyTimeout  time.Duration
 	MaxMessageSize, MaxRequestSize int64
@@ -24,9 +24,8 @@ type Options struct {
 	// Replicate, if set, makes the broker a replica with that journal. It takes no writes before Lead.
 	Replicate func(Replica) (Journal, error)
 
-	Now      func() time.Time // the clock that stamps and expires messages; nil for the real one
-	Log      zerolog.Logger
-	Progress func(done, total int64) // of recovery, in bytes; may be nil
+	Now func() time.Time // the clock that stamps and expires messages; nil for the real one
+	Log zerolog.Logger
 }
 
 // DefaultOptions returns the default settings, for a broker that logs nothing.

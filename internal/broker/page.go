@@ -65,18 +65,20 @@ func (b *Broker) readPage(ctx context.Context, refs []store.Ref) (*Page, error) 
 	}
 	buf, err := b.reserve(ctx, page, size)
 	if err == nil {
-		page.Messages, err = b.store.Read(make([]Message, 0, len(refs)), refs, buf)
+		page.Messages, err = b.readRefs(make([]Message, 0, len(refs)), refs, buf)
 	}
-	return page, b.checkDamage(err)
+	return page, err
 }
 
-// checkDamage takes the error of every read. What comes back as corruption is
-// lost for good, and may be skipped, dropped or dead-lettered.
-func (b *Broker) checkDamage(err error) error {
+// readRefs is the store's Read. A message that retention took meanwhile reads as corruption, and is no damage.
+func (b *Broker) readRefs(dst []Message, refs []store.Ref, buf []byte) ([]Message, error) {
+	messages, err := b.store.Read(dst, refs, buf)
 	if isCorruption(err) {
-		return b.journal.Damaged(err)
+		if bad := refs[len(messages)-len(dst)]; !b.overtaken(bad.Queue, bad.Offset) {
+			err = b.journal.Damaged(err)
+		}
 	}
-	return err
+	return messages, err
 }
 
 func readSize(refs []store.Ref) (size int) {

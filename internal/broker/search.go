@@ -222,21 +222,21 @@ func (b *Broker) cursor(c candidate) string {
 // readCandidate returns a hit without a message if the candidate is no answer.
 func (b *Broker) readCandidate(c candidate, queues []queueView, buf []byte) (store.Hit, error) {
 	if c.ref == nil {
-		hit, err := b.store.ReadHit(c.Extent, buf)
+		hit, err := b.readExtent(c.Extent, buf)
 		if errors.Is(err, store.ErrGone) || err == nil && (!hit.Answers(c.query) || hit.Message != nil && hit.Message.Offset == NoOffset && !b.pending(hit, c.Extent)) {
 			return store.Hit{}, nil
 		}
-		return hit, b.checkDamage(err)
+		return hit, err
 	}
 	if queue := int(c.ref.Queue.Queue); queue < len(queues) && queues[queue].IsLost(c.ref.Offset) {
 		return store.Hit{}, nil
 	}
-	messages, err := b.store.Read(nil, []store.Ref{*c.ref}, buf)
+	messages, err := b.readRefs(nil, []store.Ref{*c.ref}, buf)
 	if err == nil {
 		return store.Hit{Message: &messages[0]}, nil
 	}
 	if b.overtaken(c.ref.Queue, c.ref.Offset) {
 		err = nil
 	}
-	return store.Hit{}, b.checkDamage(err)
+	return store.Hit{}, err
 }
