@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/alecthomas/kong"
@@ -73,7 +74,7 @@ func Run(ctx context.Context, args []string, serve Serve) int {
 		kong.Name("keelmq"), kong.Description("A durable message broker that speaks plain HTTP."),
 		kong.Help(printHelp), kong.ConfigureHelp(kong.HelpOptions{WrapUpperBound: 100, Compact: true}),
 		kong.BindTo(ctx, (*context.Context)(nil)), kong.Bind(serve))
-	command, err := parser.Parse(args)
+	command, err := parser.Parse(respell(args))
 	if err != nil {
 		warn("keelmq: %v\nRun `keelmq --help` for the commands, and for the broker's settings, which are KEELMQ_ environment variables.", err)
 		return int(exitTrouble)
@@ -91,6 +92,20 @@ func Run(ctx context.Context, args []string, serve Serve) int {
 	name, _, _ := strings.Cut(command.Command(), " <")
 	warn("keelmq %s: %v", name, explain(err))
 	return int(exitTrouble)
+}
+
+// respell accepts the two spellings that people try first: help [COMMAND], and --version.
+func respell(args []string) []string {
+	if len(args) == 0 {
+		return args
+	}
+	switch args[0] {
+	case "help":
+		return slices.Concat(args[1:], []string{"--help"})
+	case "--version":
+		return slices.Concat([]string{"version"}, args[1:])
+	}
+	return args
 }
 
 func printHelp(options kong.HelpOptions, ctx *kong.Context) error {

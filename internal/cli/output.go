@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"reflect"
 	"strconv"
 	"strings"
 	"text/tabwriter"
@@ -109,15 +110,17 @@ func (t table) flush() error {
 	return t.out.Flush()
 }
 
+// formatCell takes a pointer for an optional field, which is how the generated client has them.
 func formatCell(cell any) string {
+	if v := reflect.ValueOf(cell); v.Kind() == reflect.Pointer {
+		if v.IsNil() {
+			return "-"
+		}
+		return formatCell(v.Elem().Interface())
+	}
 	switch v := cell.(type) {
 	case time.Time:
 		return v.UTC().Format(time.RFC3339)
-	case *time.Time:
-		if v == nil {
-			return "-"
-		}
-		return formatCell(*v)
 	case []string:
 		return formatCell(strings.Join(v, ","))
 	case string:
