@@ -1,4 +1,4 @@
-# Prometheus alert rules. The scrape job must be named keelmq.
+# Prometheus alert rules. The scrape job must be named keelmq. A cluster also needs alerts_cluster.yml.
 groups:
   - name: keelmq
     rules:

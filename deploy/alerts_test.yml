@@ -1,5 +1,5 @@
 # promtool test rules deploy/alerts_test.yml
-rule_files: [alerts.yml]
+rule_files: [alerts.yml, alerts_cluster.yml]
 evaluation_interval: 1m
 tests:
   - name: a failed store alerts at once, and only once
@@ -67,3 +67,28 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, topic: orders, group: billing}
             exp_annotations: {summary: Group billing of orders has a message that is over 15 minutes old.}
+
+  - name: an election does not alert, and a lost majority and a faulty node do
+    interval: 1m
+    input_series:
+      - {series: 'keelmq_cluster_has_leader{instance="elects"}', values: 1 1 0 1}
+      - {series: 'keelmq_cluster_has_leader{instance="alone"}', values: 1 0 0 0}
+      - {series: 'keelmq_cluster_node_faulty{instance="sound"}', values: 0 0 0 0}
+      - {series: 'keelmq_cluster_node_faulty{instance="damaged"}', values: 0 0 1 1}
+    promql_expr_test:
+      - expr: count by (alertname, instance) (ALERTS{alertstate="firing"})
+        eval_time: 2m
+        exp_samples:
+          - {labels: '{alertname="KeelMQNoLeader", instance="alone"}', value: 1}
+          - {labels: '{alertname="KeelMQNodeFaulty", instance="damaged"}', value: 1}
+
+  - name: a node that is stuck alerts, and one that trails under load does not
+    interval: 1m
+    input_series:
+      - {series: 'keelmq_cluster_index{job="keelmq", instance="leads", stage="dispatched"}', values: 50000+100000x20}
+      - {series: 'keelmq_cluster_index{job="keelmq", instance="trails", stage="dispatched"}', values: 0+100000x20}
+      - {series: 'keelmq_cluster_index{job="keelmq", instance="stuck", stage="dispatched"}', values: 0x20}
+    promql_expr_test:
+      - expr: count by (alertname, instance) (ALERTS{alertstate="firing"})
+        eval_time: 15m
+        exp_samples: [{labels: '{alertname="KeelMQNodeBehind", instance="stuck"}', value: 1}]
