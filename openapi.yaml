@@ -24,6 +24,9 @@ info:
     `localhost` or a loopback address, and to requests with `Forwarded` or `X-Forwarded-*` headers. A browser's cross-origin
     requests get 403 unless the origin is in `KEELMQ_CORS_ORIGINS`. The health probes are exempt from all these rules.
 
+    **In a cluster** any node takes any request, and forwards it to the leader. A write is answered once it is flushed on
+    a majority, whatever `durable` says. The store, the metrics and `GET /v1/cluster` are about the node that is asked.
+
     **Request ids.** An error has a `request_id`, which the broker's log repeats. It is the request's `X-Request-Id` if
     that is 1 to 128 letters, digits and `-_.:=+/`, and else the broker makes one.
 servers:
