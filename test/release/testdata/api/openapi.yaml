@@ -1,0 +1,2781 @@
+openapi: 3.0.3
+info:
+  title: KeelMQ
+  version: "1"
+  description: |
+    A durable message broker, spoken to with plain HTTP.
+
+    **Requests.** An unknown or repeated query parameter or JSON field is a 400 that names it. A JSON body is read
+    whatever its `Content-Type`, as UTF-8 or, with a byte order mark, UTF-16. An optional field that is `null` counts as
+    absent. Durations are strings such as `250ms`, `30s` and `7d`. Numbers stay below 2^53. Every `GET` also answers `HEAD`.
+
+    **Replies** may gain fields. Times are RFC 3339, in UTC.
+
+    **Errors** are `application/problem+json` with a stable `code`, and a `detail` that names the cause. A failed write
+    adds `outcome`: `not_stored` means that it will never show up, and `unknown` that it may. Passing trouble is always a
+    503 with `Retry-After`. A path that does not exist is a 404 `NOT_FOUND`, and a method that it does not take is a 405
+    `METHOD_NOT_ALLOWED` with `Allow`.
+
+    **Slow clients.** An upload that sends nothing for 30 seconds gets a 408, as does one that has all but stopped while
+    other requests wait for its memory. A reader that takes less than 256 KiB of a reply in 30 seconds is dropped.
+
+    **Access.** With `KEELMQ_ADMIN_TOKEN` set, everything but the health probes, this description and `/docs` needs a
+    token. Without it the broker is open, so unless `KEELMQ_ALLOW_ANONYMOUS` is true it answers 403 to a `Host` other than
+    `localhost` or a loopback address, and to requests with `Forwarded` or `X-Forwarded-*` headers. A browser's cross-origin
+    requests get 403 unless the origin is in `KEELMQ_CORS_ORIGINS`. The health probes are exempt from all these rules.
+
+    **In a cluster** any node takes any request, and forwards it to the leader. A write is answered once it is flushed on
+    a majority, whatever `durable` says. The store, the metrics and `GET /v1/cluster` are about the node that is asked.
+
+    **Request ids.** An error has a `request_id`, which the broker's log repeats. It is the request's `X-Request-Id` if
+    that is 1 to 128 letters, digits and `-_.:=+/`, and else the broker makes one.
+servers:
+  - url: /
+    description: The broker that serves this description.
+security:
+  - bearer: []
+  - queryToken: []
+  - {}
+tags:
+  - name: topics
+    description: A topic is a named set of queues.
+  - name: publish
+    description: Store messages.
+  - name: read
+    description: Read messages. Reading consumes nothing and keeps no state on the broker.
+  - name: groups
+    description: Share a topic's messages among workers. Each group gets every message at least once.
+  - name: tokens
+    description: A token allows some rights on some topics. These routes need `admin` on `*`.
+  - name: cluster
+    description: The nodes that replicate the log. These routes need `admin` on `*`.
+  - name: operate
+    description: The store's state, and probes.
+
+paths:
+  /v1/topics:
+    get:
+      operationId: listTopics
+      tags: [topics]
+      summary: List topics
+      description: Topics to which the token has any right come in order of name. A page also ends before it would pass 16,384 queues.
+      parameters:
+        - $ref: "#/components/parameters/Limit"
+        - name: cursor
+          in: query
+          description: The `next_cursor` of the page before.
+          schema: { type: string }
+      responses:
+        "200":
+          description: A page of topics.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/TopicList" }
+              examples:
+                typical: { $ref: "#/components/examples/TopicList" }
+        "400": { $ref: "#/components/responses/BadRequest" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "500": { $ref: "#/components/responses/InternalError" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+
+  /v1/topics/{topic}:
+    parameters:
+      - $ref: "#/components/parameters/TopicName"
+    put:
+      operationId: putTopic
+      tags: [topics]
+      summary: Create or change a topic
+      description: Creates the topic, or changes the fields given. Without a body it changes nothing. The reply waits for the flush.
+      requestBody:
+        content:
+          application/json:
+            schema: { $ref: "#/components/schemas/TopicSettings" }
+            example: { queues: 2, retention: 1d, keep_headers: [X-GitHub-*] }
+      responses:
+        "200":
+          description: The topic as it is now.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Topic" }
+              examples:
+                typical: { $ref: "#/components/examples/Topic" }
+        "400": { $ref: "#/components/responses/BadRequest" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "408": { $ref: "#/components/responses/RequestTimeout" }
+        "409": { $ref: "#/components/responses/Conflict" }
+        "413": { $ref: "#/components/responses/TooLarge" }
+        "415": { $ref: "#/components/responses/UnsupportedEncoding" }
+        "500": { $ref: "#/components/responses/InternalError" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+    get:
+      operationId: getTopic
+      tags: [topics]
+      summary: Get a topic
+      description: The topic's settings, and the offsets of each queue.
+      responses:
+        "200":
+          description: The topic.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Topic" }
+              examples:
+                typical: { $ref: "#/components/examples/Topic" }
+        "400": { $ref: "#/components/responses/BadRequest" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        "500": { $ref: "#/components/responses/InternalError" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+    delete:
+      operationId: deleteTopic
+      tags: [topics]
+      summary: Delete a topic and its messages
+      description: A topic that is made again under the same name has a new `id` and starts empty.
+      responses:
+        "204":
+          description: The topic is gone, durably.
+        "400": { $ref: "#/components/responses/BadRequest" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        "408": { $ref: "#/components/responses/RequestTimeout" }
+        "500": { $ref: "#/components/responses/InternalError" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+
+  /v1/topics/{topic}/messages:
+    parameters:
+      - $ref: "#/components/parameters/TopicName"
+    post:
+      operationId: publish
+      tags: [publish]
+      summary: Publish one message
+      description: |
+        The body is the message. It is stored byte for byte with its `Content-Type`, whatever that is, and may be empty.
+        Its limit is `KEELMQ_MAX_MESSAGE_SIZE`, 4 MiB by default. The first publish creates the topic with one queue,
+        unless `KEELMQ_AUTO_CREATE` is false. With neither `key` nor `queue`, the queues take turns.
+
+        These request headers are kept, with lower-cased names and up to 32 KiB in all: `Msg-*` (without the prefix),
+        `ce-*`, `traceparent`, `tracestate` and the topic's `keep_headers`. `Authorization`, `Proxy-Authorization` and
+        `Cookie` never are.
+
+        All three publishing routes take one `Content-Encoding` of `gzip`, `deflate` (zlib or raw), `zstd` or `snappy`
+        (raw or framed). The decoded bytes are stored, and the limits apply to them.
+      parameters:
+        - name: key
+          in: query
+          description: Messages with the same key go to the same queue. At most 1 KiB; not together with `queue`.
+          schema: { type: string, maxLength: 1024 }
+          example: o-42
+        - name: tag
+          in: query
+          description: A label that readers can filter by. At most 127 bytes, without a comma or spaces around it.
+          schema: { type: string, maxLength: 127 }
+          example: paid
+        - name: queue
+          in: query
+          description: The queue to publish to.
+          schema: { type: integer, minimum: 0, maximum: 1023 }
+        - name: delay
+          in: query
+          description: |
+            Holds the message back for this long, at most the topic's retention; `0` is no delay. It is stored at once,
+            and enters its queue when due. The reply has `deliver_at` in place of `queue` and `offset`.
+          schema: { type: string }
+        - name: deliver_at
+          in: query
+          description: Holds the message back until this time, like `delay` and not together with it. A past time is due at once.
+          schema: { type: string }
+        - $ref: "#/components/parameters/Timeout"
+        - $ref: "#/components/parameters/Durable"
+        - $ref: "#/components/parameters/IdempotencyKey"
+      requestBody:
+        content:
+          application/octet-stream:
+            schema: { type: string, format: binary }
+            example: '{"paid":true}'
+      responses:
+        "201":
+          description: The message is stored.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Published" }
+              examples:
+                typical: { $ref: "#/components/examples/Published" }
+        "400": { $ref: "#/components/responses/BadRequest" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        "408": { $ref: "#/components/responses/RequestTimeout" }
+        "409": { $ref: "#/components/responses/Conflict" }
+        "413": { $ref: "#/components/responses/TooLarge" }
+        "415": { $ref: "#/components/responses/UnsupportedEncoding" }
+        "422": { $ref: "#/components/responses/KeyReused" }
+        "500": { $ref: "#/components/responses/InternalError" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+    get:
+      operationId: fetch
+      tags: [read]
+      summary: Fetch messages
+      description: Starts at `offset`, at the time `since`, or `tail` messages before the end, or else at the first message. Go on from `next_offset`.
+      parameters:
+        - $ref: "#/components/parameters/ReadQueue"
+        - name: offset
+          in: query
+          description: The offset to start at.
+          schema: { type: integer, format: int64, minimum: 0, maximum: 9007199254740991 }
+          example: 17
+        - $ref: "#/components/parameters/Since"
+        - $ref: "#/components/parameters/Tail"
+        - name: wait
+          in: query
+          description: |
+            Hold an empty answer for up to this long, from `0` to `60s`, until a message comes. With `KEELMQ_AUTO_CREATE`,
+            a topic that does not exist yet is awaited too.
+          schema: { type: string }
+          example: 30s
+        - $ref: "#/components/parameters/Limit"
+        - $ref: "#/components/parameters/MaxBytes"
+        - name: tag
+          in: query
+          description: Return only messages with one of these tags, separated by commas.
+          schema: { type: string }
+          example: paid,shipped
+      responses:
+        "200":
+          description: A page of messages, which may be empty.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Page" }
+              examples:
+                typical: { $ref: "#/components/examples/Page" }
+        "400": { $ref: "#/components/responses/BadRequest" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        "410": { $ref: "#/components/responses/Gone" }
+        "416": { $ref: "#/components/responses/OffsetOverflow" }
+        "500": { $ref: "#/components/responses/InternalError" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+
+  /v1/topics/{topic}/batch:
+    parameters:
+      - $ref: "#/components/parameters/TopicName"
+    post:
+      operationId: publishBatch
+      tags: [publish]
+      summary: Publish several messages, all or nothing
+      description: |
+        A batch is whole or absent, also after a crash. The request's limit is `KEELMQ_MAX_REQUEST_SIZE`, 32 MiB by
+        default. Text is never altered: a string with broken UTF-8 or half a surrogate pair is refused.
+      parameters:
+        - $ref: "#/components/parameters/Timeout"
+        - $ref: "#/components/parameters/Durable"
+        - $ref: "#/components/parameters/IdempotencyKey"
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: { $ref: "#/components/schemas/Batch" }
+            example:
+              messages:
+                - { body: '{"paid":true}', key: o-42, content_type: application/json }
+                - { body: /wD+, encoding: base64, tag: scan, headers: { source: dock-3 } }
+      responses:
+        "201":
+          description: All messages are stored.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/PublishedBatch" }
+              examples:
+                typical: { $ref: "#/components/examples/PublishedBatch" }
+        "400": { $ref: "#/components/responses/BadRequest" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        "408": { $ref: "#/components/responses/RequestTimeout" }
+        "409": { $ref: "#/components/responses/Conflict" }
+        "413": { $ref: "#/components/responses/TooLarge" }
+        "415": { $ref: "#/components/responses/UnsupportedEncoding" }
+        "422": { $ref: "#/components/responses/KeyReused" }
+        "500": { $ref: "#/components/responses/InternalError" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+
+  /v1/topics/{topic}/ingest:
+    parameters:
+      - $ref: "#/components/parameters/TopicName"
+    post:
+      operationId: ingest
+      tags: [publish]
+      summary: Split a file or a log shipper's request into messages, all or nothing
+      description: |
+        | `Content-Type` | messages | their type |
+        | --- | --- | --- |
+        | NDJSON, such as `application/x-ndjson` or `application/jsonl` | the non-blank lines | `application/json`; `text/plain` for a line that is neither JSON nor in braces |
+        | `text/*` | the non-blank lines | `text/plain`, with the charset unless that is Unicode |
+        | any other or none, on one JSON array or a run of JSON objects | the elements, or the objects | `application/json` |
+        | any other or none, on anything else, broken JSON too | the non-blank lines | `text/plain`; `application/json` for a JSON object |
+
+        Each message is kept byte for byte, and without request headers. A BOM and line ends are dropped, UTF-16 with a
+        BOM is converted, and CRLF inside a JSON value that spans lines becomes LF. A lone CR ends a line only in a
+        body that ends with one and has no LF. A body without messages gets 201
+        with `count: 0`, and creates no topic. Binary formats such as msgpack, and compressed bytes without a
+        `Content-Encoding`, get 415.
+
+        The limits are `KEELMQ_MAX_REQUEST_SIZE`, 1,000,000 messages, and 1,000 levels of nesting where JSON is split.
+        The limit for one message does not apply.
+      parameters:
+        - name: key
+          in: query
+          description: The key of every message. At most 1 KiB; not together with `key_from` or `queue`.
+          schema: { type: string, maxLength: 1024 }
+        - name: key_from
+          in: query
+          description: |
+            A JSON pointer to each message's key; not together with `queue`. A string gives its text, and any other value
+            its JSON text. Where it finds nothing or `null`, there is no key. A value over 1 KiB, or not UTF-8, gives
+            `sha256:` and its hash in hex, so equal values still share a queue.
+          schema: { type: string, maxLength: 1024 }
+          example: /host
+        - name: tag
+          in: query
+          description: The tag of every message.
+          schema: { type: string, maxLength: 127 }
+        - name: queue
+          in: query
+          description: The queue for all messages.
+          schema: { type: integer, minimum: 0, maximum: 1023 }
+        - $ref: "#/components/parameters/Timeout"
+        - $ref: "#/components/parameters/Durable"
+        - $ref: "#/components/parameters/IdempotencyKey"
+      requestBody:
+        content:
+          application/octet-stream:
+            schema: { type: string, format: binary }
+            example: |
+              {"host":"web-1","message":"started"}
+              {"host":"web-2","message":"stopped"}
+      responses:
+        "201":
+          description: All messages are stored.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Ingested" }
+              example: { durable: true, duplicate: false, count: 2 }
+        "400": { $ref: "#/components/responses/BadRequest" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        "408": { $ref: "#/components/responses/RequestTimeout" }
+        "409": { $ref: "#/components/responses/Conflict" }
+        "413": { $ref: "#/components/responses/TooLarge" }
+        "415": { $ref: "#/components/responses/UnsupportedEncoding" }
+        "422": { $ref: "#/components/responses/KeyReused" }
+        "500": { $ref: "#/components/responses/InternalError" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+    head:
+      operationId: ingestHealth
+      tags: [publish]
+      summary: Answer a log shipper's health check
+      description: The topic need not exist, and the query is ignored.
+      responses:
+        "200":
+          description: The broker serves requests.
+        "401": { $ref: "#/components/responses/Unauthorized" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "500": { $ref: "#/components/responses/InternalError" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+
+  /v1/topics/{topic}/messages/{offset}:
+    parameters:
+      - $ref: "#/components/parameters/TopicName"
+      - $ref: "#/components/parameters/MessageOffset"
+    get:
+      operationId: getMessage
+      tags: [read]
+      summary: Get one message
+      description: The message in the form that a fetch gives it.
+      parameters:
+        - $ref: "#/components/parameters/ReadQueue"
+      responses:
+        "200":
+          description: The message.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Message" }
+              examples:
+                typical: { $ref: "#/components/examples/Message" }
+        "400": { $ref: "#/components/responses/BadRequest" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        "410": { $ref: "#/components/responses/Gone" }
+        "416": { $ref: "#/components/responses/OffsetOverflow" }
+        "500": { $ref: "#/components/responses/InternalError" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+
+  /v1/topics/{topic}/messages/{offset}/body:
+    parameters:
+      - $ref: "#/components/parameters/TopicName"
+      - $ref: "#/components/parameters/MessageOffset"
+    get:
+      operationId: getMessageBody
+      tags: [read]
+      summary: Get one message's exact bytes
+      description: The reply has the `Content-Type` that the message was published with, and headers that keep a browser from running it.
+      parameters:
+        - $ref: "#/components/parameters/ReadQueue"
+      responses:
+        "200":
+          description: The body.
+          content:
+            application/octet-stream:
+              schema: { type: string, format: binary }
+              example: '{"paid":true}'
+        "400": { $ref: "#/components/responses/BadRequest" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        "410": { $ref: "#/components/responses/Gone" }
+        "416": { $ref: "#/components/responses/OffsetOverflow" }
+        "500": { $ref: "#/components/responses/InternalError" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+
+  /v1/topics/{topic}/search:
+    parameters:
+      - $ref: "#/components/parameters/TopicName"
+    get:
+      operationId: search
+      tags: [read]
+      summary: Find messages by key or by idempotency key
+      description: |
+        Searches all queues, newest first. Give one of `key` and `idempotency_key`. A search by idempotency key answers
+        "did my publish land?", so it first waits until earlier writes are flushed, and is a 503 if they are not.
+      parameters:
+        - name: key
+          in: query
+          description: The key that the messages were published with.
+          schema: { type: string, maxLength: 1024 }
+          example: o-42
+        - name: idempotency_key
+          in: query
+          description: The `Idempotency-Key` of the request that published them, without its quotes.
+          schema: { type: string, maxLength: 1024 }
+        - name: since
+          in: query
+          description: Only messages stored at or after this time, which is RFC 3339 or a date. No zone means UTC.
+          schema: { type: string }
+          example: "2026-03-01T02:00:00Z"
+        - name: until
+          in: query
+          description: Only messages stored at or before this time. A date means its first moment.
+          schema: { type: string }
+        - $ref: "#/components/parameters/Limit"
+        - $ref: "#/components/parameters/MaxBytes"
+        - name: cursor
+          in: query
+          description: The `next_cursor` of the page before.
+          schema: { type: string }
+      responses:
+        "200":
+          description: A page of messages, which may be empty even if there is more.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/SearchPage" }
+              example:
+                messages:
+                  - topic: orders
+                    queue: 0
+                    offset: 17
+                    key: o-42
+                    tag: ""
+                    headers: {}
+                    content_type: application/json
+                    stored_at: "2026-03-01T02:10:00.123Z"
+                    encoding: utf8
+                    body: '{"paid":true}'
+                next_cursor: 6bk-5f01c2
+        "400": { $ref: "#/components/responses/BadRequest" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        "409": { $ref: "#/components/responses/Conflict" }
+        "500": { $ref: "#/components/responses/InternalError" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+
+  /v1/topics/{topic}/events:
+    parameters:
+      - $ref: "#/components/parameters/TopicName"
+    get:
+      operationId: follow
+      tags: [read]
+      summary: Follow a topic as Server-Sent Events
+      description: |
+        Follows all queues from now on, unless told otherwise. A topic that does not exist yet is awaited.
+
+        - An unnamed event has a `Message` as its `data`.
+        - A `gap` event stands for history that is gone. Its `data` has a `reason` (`expired`, `deleted` or `damaged`) and
+          `missed`: how many messages, before any filter, or 0 if that is not known.
+        - Each event has an opaque `id` to resume from. An `id` also comes alone, on connect and after 15 seconds of silence.
+
+        While the broker starts, stops or is overloaded, or has 20,000 streams open, the reply is still a 200, since any other
+        status ends an `EventSource` for good: it has a comment with the cause and `retry:`, and ends. Connect again.
+        A reader that stalls for 30 seconds is dropped.
+      parameters:
+        - name: queue
+          in: query
+          description: Follow this queue only. On a topic with several queues, `offset` needs it.
+          schema: { type: integer, minimum: 0, maximum: 1023 }
+        - name: offset
+          in: query
+          description: The offset to start at.
+          schema: { type: integer, format: int64, minimum: 0, maximum: 9007199254740991 }
+        - $ref: "#/components/parameters/Since"
+        - $ref: "#/components/parameters/Tail"
+        - name: key
+          in: query
+          description: Only messages with this key.
+          schema: { type: string, maxLength: 1024 }
+          example: o-42
+        - name: tag
+          in: query
+          description: Only messages with one of these tags, separated by commas.
+          schema: { type: string }
+        - name: last_event_id
+          in: query
+          description: Resume after this `id`, from a stream with the same `queue`. It beats `offset`, `since` and `tail`.
+          schema: { type: string }
+        - name: Last-Event-ID
+          in: header
+          description: The same, as an `EventSource` sends it when it reconnects. It beats `last_event_id`.
+          schema: { type: string }
+          x-go-name: LastEventIDHeader
+      responses:
+        "200":
+          description: The stream.
+          content:
+            text/event-stream:
+              schema: { type: string }
+              example: |
+                retry: 1000
+                id: 1.0.1.h
+
+                data: {"topic":"orders","queue":0,"offset":17,"key":"o-42","tag":"","headers":{},"content_type":"text/plain","stored_at":"2026-03-01T02:10:00.123Z","encoding":"utf8","body":"paid"}
+                id: 1.0.1.i
+
+                event: gap
+                data: {"reason":"expired","missed":3}
+                id: 1.0.1.l
+        "400": { $ref: "#/components/responses/BadRequest" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "416": { $ref: "#/components/responses/OffsetOverflow" }
+        "500": { $ref: "#/components/responses/InternalError" }
+
+  /v1/groups:
+    get:
+      operationId: listGroups
+      tags: [groups]
+      summary: List groups
+      description: Groups of the topics that the token may read or consume come in order of topic and name. A page also ends before it would pass 16,384 queues.
+      parameters:
+        - $ref: "#/components/parameters/Limit"
+        - $ref: "#/components/parameters/Cursor"
+      responses:
+        "200":
+          description: A page of groups.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/GroupList" }
+              examples:
+                typical: { $ref: "#/components/examples/GroupList" }
+        "400": { $ref: "#/components/responses/BadRequest" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "500": { $ref: "#/components/responses/InternalError" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+
+  /v1/topics/{topic}/groups/{group}:
+    parameters:
+      - $ref: "#/components/parameters/TopicName"
+      - $ref: "#/components/parameters/GroupName"
+    put:
+      operationId: putGroup
+      tags: [groups]
+      summary: Create or change a group
+      description: Creates the group on a topic that exists, or changes the fields given. The reply waits for the flush.
+      requestBody:
+        content:
+          application/json:
+            schema: { $ref: "#/components/schemas/GroupSettings" }
+            example: { lease: 1m, max_attempts: 5, ordered: true }
+      responses:
+        "200":
+          description: The group as it is now.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Group" }
+              examples:
+                typical: { $ref: "#/components/examples/Group" }
+        "400": { $ref: "#/components/responses/BadRequest" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        "408": { $ref: "#/components/responses/RequestTimeout" }
+        "409": { $ref: "#/components/responses/Conflict" }
+        "413": { $ref: "#/components/responses/TooLarge" }
+        "415": { $ref: "#/components/responses/UnsupportedEncoding" }
+        "500": { $ref: "#/components/responses/InternalError" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+    get:
+      operationId: getGroup
+      tags: [groups]
+      summary: Get a group
+      description: The group's settings and its lag.
+      responses:
+        "200":
+          description: The group.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Group" }
+              examples:
+                typical: { $ref: "#/components/examples/Group" }
+        "400": { $ref: "#/components/responses/BadRequest" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        "500": { $ref: "#/components/responses/InternalError" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+    delete:
+      operationId: deleteGroup
+      tags: [groups]
+      summary: Delete a group
+      description: Its progress and dead letters go, and the topic's messages stay. Waiting workers get a 404, and a later receive makes the group anew.
+      responses:
+        "204":
+          description: The group is gone, durably.
+        "400": { $ref: "#/components/responses/BadRequest" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        "408": { $ref: "#/components/responses/RequestTimeout" }
+        "500": { $ref: "#/components/responses/InternalError" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+
+  /v1/topics/{topic}/groups/{group}/receive:
+    parameters:
+      - $ref: "#/components/parameters/TopicName"
+      - $ref: "#/components/parameters/GroupName"
+    post:
+      operationId: receive
+      tags: [groups]
+      summary: Receive messages under a lease
+      description: |
+        Hands out messages that no other worker of the group holds. Each comes again unless it is acked before `lease_until`.
+        The first receive creates the group. With `wait` and `KEELMQ_AUTO_CREATE`, a topic that does not exist yet is awaited.
+        An error with the outcome `unknown` may have applied the acks; sending them again is safe.
+      parameters:
+        - name: limit
+          in: query
+          description: The most messages to take.
+          schema: { type: integer, minimum: 1, maximum: 1000, default: 1 }
+        - $ref: "#/components/parameters/MaxBytes"
+        - name: wait
+          in: query
+          description: How long to hold an empty answer, at most `60s`.
+          schema: { type: string }
+        - name: lease
+          in: query
+          description: How long the worker holds the messages, from `1ms` to `12h`. The default is the group's.
+          schema: { type: string }
+        - name: worker
+          in: query
+          description: A name for `deliveries` to show, of at most 127 bytes.
+          schema: { type: string, maxLength: 127 }
+      requestBody:
+        content:
+          application/json:
+            schema: { $ref: "#/components/schemas/Receive" }
+            example: { ack: [AAAAAAAAABEBAAAAAAAAKg] }
+      responses:
+        "200":
+          description: The messages, or none if there were none within the wait.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Received" }
+              examples:
+                typical: { $ref: "#/components/examples/Received" }
+        "400": { $ref: "#/components/responses/BadRequest" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        "408": { $ref: "#/components/responses/RequestTimeout" }
+        "409": { $ref: "#/components/responses/Conflict" }
+        "413": { $ref: "#/components/responses/TooLarge" }
+        "415": { $ref: "#/components/responses/UnsupportedEncoding" }
+        "500": { $ref: "#/components/responses/InternalError" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+
+  /v1/topics/{topic}/groups/{group}/ack:
+    parameters:
+      - $ref: "#/components/parameters/TopicName"
+      - $ref: "#/components/parameters/GroupName"
+    post:
+      operationId: ack
+      tags: [groups]
+      summary: Finish messages
+      description: As durable as a publish. A receipt holds until its message is delivered again, and a repeat counts as applied.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: { $ref: "#/components/schemas/Ack" }
+            example: { receipts: [AAAAAAAAABEBAAAAAAAAKg] }
+      responses:
+        "200":
+          description: What became of the receipts.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Settled" }
+              example: { applied: 1, stale: [] }
+        "400": { $ref: "#/components/responses/BadRequest" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        "408": { $ref: "#/components/responses/RequestTimeout" }
+        "413": { $ref: "#/components/responses/TooLarge" }
+        "415": { $ref: "#/components/responses/UnsupportedEncoding" }
+        "500": { $ref: "#/components/responses/InternalError" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+
+  /v1/topics/{topic}/groups/{group}/nack:
+    parameters:
+      - $ref: "#/components/parameters/TopicName"
+      - $ref: "#/components/parameters/GroupName"
+    post:
+      operationId: nack
+      tags: [groups]
+      summary: Give messages back
+      description: Each comes again after its backoff, or is dead if this was its last attempt. A stale receipt never touches another worker's lease.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: { $ref: "#/components/schemas/Nack" }
+            example: { receipts: [AAAAAAAAABEBAAAAAAAAKg], delay: 10s, reason: the card was declined }
+      responses:
+        "200":
+          description: What became of the receipts.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Settled" }
+              example: { applied: 1, stale: [] }
+        "400": { $ref: "#/components/responses/BadRequest" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        "408": { $ref: "#/components/responses/RequestTimeout" }
+        "413": { $ref: "#/components/responses/TooLarge" }
+        "415": { $ref: "#/components/responses/UnsupportedEncoding" }
+        "500": { $ref: "#/components/responses/InternalError" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+
+  /v1/topics/{topic}/groups/{group}/extend:
+    parameters:
+      - $ref: "#/components/parameters/TopicName"
+      - $ref: "#/components/parameters/GroupName"
+    post:
+      operationId: extend
+      tags: [groups]
+      summary: Keep messages for longer
+      description: Each lease then ends `lease` from now, and its receipt stays the same.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: { $ref: "#/components/schemas/Extend" }
+            example: { receipts: [AAAAAAAAABEBAAAAAAAAKg], lease: 5m }
+      responses:
+        "200":
+          description: What became of the receipts.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Settled" }
+              example: { applied: 1, stale: [] }
+        "400": { $ref: "#/components/responses/BadRequest" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        "408": { $ref: "#/components/responses/RequestTimeout" }
+        "413": { $ref: "#/components/responses/TooLarge" }
+        "415": { $ref: "#/components/responses/UnsupportedEncoding" }
+        "500": { $ref: "#/components/responses/InternalError" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+
+  /v1/topics/{topic}/groups/{group}/dead:
+    parameters:
+      - $ref: "#/components/parameters/TopicName"
+      - $ref: "#/components/parameters/GroupName"
+    get:
+      operationId: listDead
+      tags: [groups]
+      summary: List dead letters
+      description: They come in order of queue and offset. One that cannot be read has only its place and its reason.
+      parameters:
+        - $ref: "#/components/parameters/Limit"
+        - $ref: "#/components/parameters/Cursor"
+        - $ref: "#/components/parameters/MaxBytes"
+        - name: reason_contains
+          in: query
+          description: Only those whose reason has this text, in the same case.
+          schema: { type: string }
+      responses:
+        "200":
+          description: A page of dead letters.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/DeadList" }
+              examples:
+                typical: { $ref: "#/components/examples/DeadList" }
+        "400": { $ref: "#/components/responses/BadRequest" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        "500": { $ref: "#/components/responses/InternalError" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+
+  /v1/topics/{topic}/groups/{group}/redrive:
+    parameters:
+      - $ref: "#/components/parameters/TopicName"
+      - $ref: "#/components/parameters/GroupName"
+    post:
+      operationId: redrive
+      tags: [groups]
+      summary: Deliver dead letters again
+      description: They get all their attempts again, in this group only.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: { $ref: "#/components/schemas/DeadSelection" }
+            example: { reason_contains: declined }
+      responses:
+        "200":
+          description: How many were taken, or would be.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Count" }
+              example: { count: 3 }
+        "400": { $ref: "#/components/responses/BadRequest" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        "408": { $ref: "#/components/responses/RequestTimeout" }
+        "413": { $ref: "#/components/responses/TooLarge" }
+        "415": { $ref: "#/components/responses/UnsupportedEncoding" }
+        "500": { $ref: "#/components/responses/InternalError" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+
+  /v1/topics/{topic}/groups/{group}/discard:
+    parameters:
+      - $ref: "#/components/parameters/TopicName"
+      - $ref: "#/components/parameters/GroupName"
+    post:
+      operationId: discard
+      tags: [groups]
+      summary: Give dead letters up
+      description: They leave this group's list for good. The topic keeps the messages.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: { $ref: "#/components/schemas/DeadSelection" }
+            example: { messages: [{ queue: 0, offset: 17 }] }
+      responses:
+        "200":
+          description: How many were taken, or would be.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Count" }
+              example: { count: 3 }
+        "400": { $ref: "#/components/responses/BadRequest" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        "408": { $ref: "#/components/responses/RequestTimeout" }
+        "413": { $ref: "#/components/responses/TooLarge" }
+        "415": { $ref: "#/components/responses/UnsupportedEncoding" }
+        "500": { $ref: "#/components/responses/InternalError" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+
+  /v1/topics/{topic}/groups/{group}/seek:
+    parameters:
+      - $ref: "#/components/parameters/TopicName"
+      - $ref: "#/components/parameters/GroupName"
+    post:
+      operationId: seek
+      tags: [groups]
+      summary: Move a group
+      description: Works while workers run. It voids all receipts of the group and resets its attempts. Dead letters stay dead.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: { $ref: "#/components/schemas/Seek" }
+            example: { to: earliest, dry_run: true }
+      responses:
+        "200":
+          description: Where the group stood, and where it stands or would stand.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Sought" }
+              example: { queues: [{ queue: 0, old_offset: 17, new_offset: 0 }] }
+        "400": { $ref: "#/components/responses/BadRequest" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        "408": { $ref: "#/components/responses/RequestTimeout" }
+        "410": { $ref: "#/components/responses/Gone" }
+        "413": { $ref: "#/components/responses/TooLarge" }
+        "415": { $ref: "#/components/responses/UnsupportedEncoding" }
+        "416": { $ref: "#/components/responses/OffsetOverflow" }
+        "500": { $ref: "#/components/responses/InternalError" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+
+  /v1/topics/{topic}/messages/{offset}/deliveries:
+    parameters:
+      - $ref: "#/components/parameters/TopicName"
+      - $ref: "#/components/parameters/MessageOffset"
+    get:
+      operationId: listDeliveries
+      tags: [groups]
+      summary: Tell what became of a message
+      description: Its state in each group of the topic, in order of name.
+      parameters:
+        - $ref: "#/components/parameters/ReadQueue"
+        - $ref: "#/components/parameters/Limit"
+        - $ref: "#/components/parameters/Cursor"
+      responses:
+        "200":
+          description: A page of deliveries.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/DeliveryList" }
+              example: { deliveries: [{ group: billing, state: acked, attempts: 0 }] }
+        "400": { $ref: "#/components/responses/BadRequest" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        "410": { $ref: "#/components/responses/Gone" }
+        "416": { $ref: "#/components/responses/OffsetOverflow" }
+        "500": { $ref: "#/components/responses/InternalError" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+
+  /v1/store:
+    get:
+      operationId: getStore
+      tags: [operate]
+      summary: Get the state of the store
+      description: How far the commit log is written, committed and flushed, as a whole and in each file.
+      responses:
+        "200":
+          description: The state of the store.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Store" }
+              examples:
+                typical: { $ref: "#/components/examples/Store" }
+        "400": { $ref: "#/components/responses/BadRequest" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "500": { $ref: "#/components/responses/InternalError" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+
+  /v1/store/flush:
+    post:
+      operationId: flushStore
+      tags: [operate]
+      summary: Flush now
+      description: Waits, for at most `KEELMQ_SYNC_FLUSH_TIMEOUT`, until all that was written before the request is on disk.
+      responses:
+        "200":
+          description: The state of the store after the flush.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Store" }
+              examples:
+                typical: { $ref: "#/components/examples/Store" }
+        "400": { $ref: "#/components/responses/BadRequest" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "408": { $ref: "#/components/responses/RequestTimeout" }
+        "500": { $ref: "#/components/responses/InternalError" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+
+  /v1/store/backup:
+    get:
+      operationId: getBackup
+      tags: [operate]
+      summary: Download a backup
+      description: |
+        A tar of the commit log, of type `application/x-tar`, with all that readers could see when the request came.
+        Writes go on meanwhile, and retention deletes no file. A failure half way breaks the connection. At most 4 backups
+        run at once. `keelmq backup` saves one, and `keelmq restore` makes a data directory of it.
+      responses:
+        "200":
+          description: The archive.
+          content:
+            application/octet-stream:
+              schema: { type: string, format: binary }
+              example: commitlog/00000000000000000000
+        "400": { $ref: "#/components/responses/BadRequest" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "500": { $ref: "#/components/responses/InternalError" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+
+  /v1/tokens:
+    post:
+      operationId: createToken
+      tags: [tokens]
+      summary: Create a token
+      description: The reply has the token's text, which is never shown again. A broker holds at most 10,000 tokens. An open broker makes them too, and they count once it has an admin token.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: { $ref: "#/components/schemas/TokenRequest" }
+            example: { name: web-1 logs, topics: [logs.*], allow: [publish], expires_in: 90d }
+      responses:
+        "201":
+          description: The token is stored, durably.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Token" }
+              example:
+                id: k3v7q2m5xw4a
+                name: web-1 logs
+                topics: [logs.*]
+                allow: [publish]
+                created_at: "2026-03-01T02:10:00.123Z"
+                expires_at: "2026-05-30T02:10:00.123Z"
+                token: kmq_k3v7q2m5xw4a_example
+        "400": { $ref: "#/components/responses/BadRequest" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "408": { $ref: "#/components/responses/RequestTimeout" }
+        "409": { $ref: "#/components/responses/Conflict" }
+        "413": { $ref: "#/components/responses/TooLarge" }
+        "415": { $ref: "#/components/responses/UnsupportedEncoding" }
+        "500": { $ref: "#/components/responses/InternalError" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+    get:
+      operationId: listTokens
+      tags: [tokens]
+      summary: List tokens
+      description: Tokens come in order of id, expired ones too, and without their text.
+      parameters:
+        - $ref: "#/components/parameters/Limit"
+        - $ref: "#/components/parameters/Cursor"
+      responses:
+        "200":
+          description: A page of tokens.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/TokenList" }
+              example:
+                tokens:
+                  - id: k3v7q2m5xw4a
+                    name: web-1 logs
+                    topics: [logs.*]
+                    allow: [publish]
+                    created_at: "2026-03-01T02:10:00.123Z"
+                    expires_at: "2026-05-30T02:10:00.123Z"
+        "400": { $ref: "#/components/responses/BadRequest" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "500": { $ref: "#/components/responses/InternalError" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+
+  /v1/tokens/{id}:
+    delete:
+      operationId: deleteToken
+      tags: [tokens]
+      summary: Revoke a token
+      description: Event streams, long polls and backups that use it end too.
+      parameters:
+        - name: id
+          in: path
+          required: true
+          description: The token's `id`.
+          schema: { type: string }
+          example: k3v7q2m5xw4a
+      responses:
+        "204":
+          description: The token is revoked, durably.
+        "400": { $ref: "#/components/responses/BadRequest" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        "408": { $ref: "#/components/responses/RequestTimeout" }
+        "500": { $ref: "#/components/responses/InternalError" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+
+  /v1/cluster:
+    get:
+      operationId: getCluster
+      tags: [cluster]
+      summary: Get the cluster
+      description: Any node answers, also without a leader. A broker that is in no cluster has the id 0 and no nodes.
+      responses:
+        "200":
+          description: The cluster, as the node that answered sees it.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Cluster" }
+              example:
+                node_id: 1
+                leader_id: 1
+                nodes:
+                  - { id: 1, addr: "mq1:9090", role: leader, term: 2, last_index: 90, dispatched_index: 90, wrote_position: 18231, flushed_position: 18231, dispatched_position: 18231 }
+        "400": { $ref: "#/components/responses/BadRequest" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "500": { $ref: "#/components/responses/InternalError" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+
+  /v1/cluster/nodes/{id}:
+    put:
+      operationId: addNode
+      tags: [cluster]
+      summary: Add a node as a learner
+      description: A learner copies the log and does not vote. For a node that is there, this changes its address.
+      parameters:
+        - $ref: "#/components/parameters/NodeID"
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: { $ref: "#/components/schemas/NodeRequest" }
+            example: { addr: "mq4:9090" }
+      responses:
+        "200":
+          description: The cluster, as the node that answered sees it.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Cluster" }
+              example:
+                node_id: 1
+                leader_id: 1
+                nodes:
+                  - { id: 1, addr: "mq1:9090", role: leader, term: 2, last_index: 90, dispatched_index: 90, wrote_position: 18231, flushed_position: 18231, dispatched_position: 18231 }
+        "400": { $ref: "#/components/responses/BadRequest" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        "408": { $ref: "#/components/responses/RequestTimeout" }
+        "409": { $ref: "#/components/responses/Conflict" }
+        "413": { $ref: "#/components/responses/TooLarge" }
+        "415": { $ref: "#/components/responses/UnsupportedEncoding" }
+        "500": { $ref: "#/components/responses/InternalError" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+    delete:
+      operationId: removeNode
+      tags: [cluster]
+      summary: Remove a node
+      description: Refused for the leader, and if no majority of the remaining voters answers.
+      parameters:
+        - $ref: "#/components/parameters/NodeID"
+      responses:
+        "200":
+          description: The cluster, as the node that answered sees it.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Cluster" }
+              example:
+                node_id: 1
+                leader_id: 1
+                nodes:
+                  - { id: 1, addr: "mq1:9090", role: leader, term: 2, last_index: 90, dispatched_index: 90, wrote_position: 18231, flushed_position: 18231, dispatched_position: 18231 }
+        "400": { $ref: "#/components/responses/BadRequest" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        "408": { $ref: "#/components/responses/RequestTimeout" }
+        "409": { $ref: "#/components/responses/Conflict" }
+        "500": { $ref: "#/components/responses/InternalError" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+
+  /v1/cluster/nodes/{id}/promote:
+    post:
+      operationId: promoteNode
+      tags: [cluster]
+      summary: Make a learner a voter
+      description: Refused until it has caught up.
+      parameters:
+        - $ref: "#/components/parameters/NodeID"
+      responses:
+        "200":
+          description: The cluster, as the node that answered sees it.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Cluster" }
+              example:
+                node_id: 1
+                leader_id: 1
+                nodes:
+                  - { id: 1, addr: "mq1:9090", role: leader, term: 2, last_index: 90, dispatched_index: 90, wrote_position: 18231, flushed_position: 18231, dispatched_position: 18231 }
+        "400": { $ref: "#/components/responses/BadRequest" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        "408": { $ref: "#/components/responses/RequestTimeout" }
+        "409": { $ref: "#/components/responses/Conflict" }
+        "500": { $ref: "#/components/responses/InternalError" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+
+  /v1/cluster/nodes/{id}/lead:
+    post:
+      operationId: handOverLead
+      tags: [cluster]
+      summary: Hand the lead to a voter
+      description: Writes are refused with `NO_LEADER` for the moment that this takes.
+      parameters:
+        - $ref: "#/components/parameters/NodeID"
+      responses:
+        "200":
+          description: The cluster, as the node that answered sees it.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Cluster" }
+              example:
+                node_id: 1
+                leader_id: 1
+                nodes:
+                  - { id: 1, addr: "mq1:9090", role: leader, term: 2, last_index: 90, dispatched_index: 90, wrote_position: 18231, flushed_position: 18231, dispatched_position: 18231 }
+        "400": { $ref: "#/components/responses/BadRequest" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        "408": { $ref: "#/components/responses/RequestTimeout" }
+        "409": { $ref: "#/components/responses/Conflict" }
+        "500": { $ref: "#/components/responses/InternalError" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+
+  /metrics:
+    get:
+      operationId: getMetrics
+      tags: [operate]
+      summary: Get metrics for Prometheus
+      description: Needs `read` on `*`.
+      responses:
+        "200":
+          description: The metrics, in the Prometheus text format.
+          content:
+            text/plain:
+              schema: { type: string }
+              example: go_goroutines 42
+        "400": { $ref: "#/components/responses/BadRequest" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "500": { $ref: "#/components/responses/InternalError" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+
+  /healthz:
+    get:
+      operationId: getHealth
+      tags: [operate]
+      security: []
+      summary: Check that the process lives
+      description: Passes during recovery too.
+      responses:
+        "200":
+          description: The process lives.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Probe" }
+              example: { status: ok }
+        "400": { $ref: "#/components/responses/BadRequest" }
+
+  /readyz:
+    get:
+      operationId: getReadiness
+      tags: [operate]
+      security: []
+      summary: Check that the broker serves requests
+      description: Fails during shutdown, and during recovery, for whose end any request but `/healthz` waits up to a second. A full or failed disk fails it only with `writes=true`, since reads go on.
+      parameters:
+        - name: writes
+          in: query
+          description: Also check that the broker takes messages.
+          schema: { type: boolean, default: false }
+      responses:
+        "200":
+          description: The broker is ready.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Probe" }
+              example: { status: ready }
+        "400": { $ref: "#/components/responses/BadRequest" }
+        "500": { $ref: "#/components/responses/InternalError" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+
+  /openapi.yaml:
+    get:
+      operationId: getDescription
+      tags: [operate]
+      security: []
+      summary: Get this description
+      description: The reply's type is `application/yaml`.
+      responses:
+        "200":
+          description: The API description.
+          content:
+            application/octet-stream:
+              schema: { type: string, format: binary }
+              example: "openapi: 3.0.3"
+        "400": { $ref: "#/components/responses/BadRequest" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+
+  /docs:
+    get:
+      operationId: getDocs
+      tags: [operate]
+      security: []
+      summary: Browse this description
+      description: An interactive page, of type `text/html`, that loads nothing from other hosts.
+      responses:
+        "200":
+          description: The page.
+          content:
+            application/octet-stream:
+              schema: { type: string, format: binary }
+              example: <!DOCTYPE html>
+        "400": { $ref: "#/components/responses/BadRequest" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+
+components:
+  securitySchemes:
+    bearer:
+      type: http
+      scheme: bearer
+      description: The admin token or a scoped one. An open broker needs none.
+    queryToken:
+      type: apiKey
+      in: query
+      name: token
+      description: For clients that cannot set a header, such as `EventSource`. A token that allows `admin` is refused here.
+
+  parameters:
+    NodeID:
+      name: id
+      in: path
+      required: true
+      description: The node's `KEELMQ_NODE_ID`.
+      schema: { type: integer, format: int64, minimum: 1 }
+      example: 4
+    TopicName:
+      name: topic
+      in: path
+      required: true
+      description: 1 to 127 of `A-Z a-z 0-9 . _ -`, starting with a letter or digit.
+      schema: { type: string, pattern: "^[A-Za-z0-9][A-Za-z0-9._-]{0,126}$" }
+      example: orders
+    GroupName:
+      name: group
+      in: path
+      required: true
+      description: 1 to 127 of `A-Z a-z 0-9 . _ -`, starting with a letter or digit.
+      schema: { type: string, pattern: "^[A-Za-z0-9][A-Za-z0-9._-]{0,126}$" }
+      example: billing
+    Cursor:
+      name: cursor
+      in: query
+      description: The `next_cursor` of the page before.
+      schema: { type: string }
+    MessageOffset:
+      name: offset
+      in: path
+      required: true
+      description: The message's number in its queue.
+      schema: { type: integer, format: int64, minimum: 0, maximum: 9007199254740991 }
+      example: 17
+    ReadQueue:
+      name: queue
+      in: query
+      description: The queue to read. Needed if the topic has several.
+      schema: { type: integer, minimum: 0, maximum: 1023 }
+    Since:
+      name: since
+      in: query
+      description: Start at the first message stored at or after this time, which is RFC 3339 or a date. No zone means UTC. Not together with `offset` or `tail`.
+      schema: { type: string }
+    Tail:
+      name: tail
+      in: query
+      description: Start this many messages before the end. Not together with `offset` or `since`.
+      schema: { type: integer, minimum: 0, maximum: 1000 }
+    Limit:
+      name: limit
+      in: query
+      description: The most entries to return.
+      schema: { type: integer, minimum: 1, maximum: 1000, default: 100 }
+    MaxBytes:
+      name: max_bytes
+      in: query
+      description: The most bytes of messages to return. The first message is returned even if it is larger.
+      schema: { type: integer, minimum: 1, maximum: 33554432, default: 4194304 }
+    IdempotencyKey:
+      name: Idempotency-Key
+      in: header
+      description: |
+        Makes a retry safe. Within the topic's `dedup_window`, a repeat stores nothing and gets the first answer with
+        `duplicate: true`, also after a crash. The key is 1 byte to 1 KiB, bare or in double quotes, and is given once.
+        A 408 or 503 that comes before the key could be looked up has the outcome `unknown`.
+      schema: { type: string, minLength: 1 }
+      example: payment-7f3a
+    Timeout:
+      name: timeout
+      in: query
+      description: How long to wait for the flush, more than 0 and at most `60s`. The default is `KEELMQ_SYNC_FLUSH_TIMEOUT`.
+      schema: { type: string }
+      example: 2s
+    Durable:
+      name: durable
+      in: query
+      description: Whether the reply waits for the flush. By default it does under `SYNC_FLUSH`, and not under `ASYNC_FLUSH`.
+      schema: { type: boolean }
+
+  schemas:
+    TopicSettings:
+      type: object
+      description: The settings to change. The others stay as they are.
+      additionalProperties: false
+      properties:
+        queues:
+          type: integer
+          minimum: 1
+          maximum: 1024
+          description: The number of queues, 1 for a new topic. It may only grow.
+        retention:
+          type: string
+          description: How long messages are kept, at most the broker's `KEELMQ_RETENTION`. `0` means the broker's.
+        dedup_window:
+          type: string
+          description: How long an idempotency key or a dedup id is remembered, at most the retention. `0` means the default, which is `24h`, or the retention with `dedup_from`.
+        dedup_from: { $ref: "#/components/schemas/DedupFrom" }
+        keep_headers:
+          type: array
+          items: { type: string }
+          description: More request headers to store with each message. At most 32 names, each of which may end in `*`.
+    DedupFrom:
+      type: object
+      nullable: true
+      description: |
+        Where each message has its id: give one field, or `null` or `{}` for none. The first message with an id wins, and
+        a message without one is stored. An id over 1 KiB, or not UTF-8, is replaced by `sha256:` and its hash in hex.
+        A 408 or 503 that comes before the ids could be looked up has the outcome `unknown`.
+      additionalProperties: false
+      properties:
+        header:
+          type: string
+          description: |
+            A request header, such as `X-GitHub-Delivery`. In a batch or an ingest, `#` and the message's number from 0
+            are appended to its value. A batch's message that has this header itself uses that value as it is.
+        json:
+          type: string
+          description: A JSON pointer into the body, such as `/id`. A string gives its text, and any other value but `null` its JSON text.
+    Topic:
+      type: object
+      description: A named set of queues.
+      required: [name, id, created_at, queues, retention, dedup_window, keep_headers, delayed, offsets]
+      properties:
+        name:
+          type: string
+          description: The topic's name.
+        id:
+          type: integer
+          format: int64
+          description: Differs from that of any earlier topic of the same name.
+        created_at:
+          type: string
+          format: date-time
+          description: When the topic was made.
+        queues:
+          type: integer
+          description: The number of queues.
+        retention:
+          type: string
+          description: The retention in force.
+        dedup_window:
+          type: string
+          description: How long an idempotency key or a dedup id is remembered.
+        dedup_from: { $ref: "#/components/schemas/DedupFrom" }
+        delayed:
+          type: integer
+          description: The number of delayed messages that have not yet entered a queue.
+        keep_headers:
+          type: array
+          items: { type: string }
+        offsets:
+          type: array
+          items: { $ref: "#/components/schemas/QueueOffsets" }
+    QueueOffsets:
+      type: object
+      description: The messages that one queue holds.
+      required: [queue, first_offset, end_offset]
+      properties:
+        queue:
+          type: integer
+          description: The queue's number in its topic, from 0.
+        first_offset:
+          type: integer
+          format: int64
+          description: The oldest offset that is still kept.
+        end_offset:
+          type: integer
+          format: int64
+          description: The offset after the last message that can be read.
+    TopicList:
+      type: object
+      description: A page of topics.
+      required: [topics]
+      properties:
+        topics:
+          type: array
+          items: { $ref: "#/components/schemas/Topic" }
+        next_cursor:
+          type: string
+          description: Present while there is more.
+    Batch:
+      type: object
+      description: Messages to store together.
+      additionalProperties: false
+      required: [messages]
+      properties:
+        messages:
+          type: array
+          minItems: 1
+          maxItems: 10000
+          items: { $ref: "#/components/schemas/BatchMessage" }
+    BatchMessage:
+      type: object
+      description: One message of a batch.
+      additionalProperties: false
+      required: [body]
+      properties:
+        body:
+          type: string
+          description: The text, or base64 if `encoding` says so. It may be empty.
+        encoding:
+          type: string
+          description: "`utf8`, the default, or `base64`."
+        key:
+          type: string
+          maxLength: 1024
+          description: Messages with the same key go to the same queue. At most 1 KiB; not together with `queue`.
+        tag:
+          type: string
+          maxLength: 127
+          description: A label that readers can filter by. At most 127 bytes, without a comma or spaces around it.
+        queue:
+          type: integer
+          minimum: 0
+          maximum: 1023
+          description: The queue to publish to.
+        headers:
+          type: object
+          additionalProperties: { type: string }
+          description: Stored with lower-cased names, up to 1,000 and 32 KiB in all. `Authorization`, `Proxy-Authorization` and `Cookie` are refused.
+        content_type:
+          type: string
+          description: The body's media type, at most 1 KiB.
+    Published:
+      type: object
+      description: Where a message was stored. A delayed message has `deliver_at` in place of `queue` and `offset`.
+      required: [topic, durable, duplicate]
+      properties:
+        deliver_at:
+          type: string
+          format: date-time
+          description: When a delayed message is due.
+        topic:
+          type: string
+          description: The topic's name.
+        queue:
+          type: integer
+          description: The queue's number in its topic, from 0.
+        offset:
+          type: integer
+          format: int64
+          description: The message's number in its queue, from 0.
+        durable:
+          type: boolean
+          description: True only if a flush has proven the write to be on disk.
+        duplicate:
+          type: boolean
+          description: True if the request repeated an earlier one, and stored nothing new.
+    PublishedBatch:
+      type: object
+      description: Where the messages of a batch were stored, in the request's order.
+      required: [durable, duplicate, results]
+      properties:
+        durable:
+          type: boolean
+          description: True only if a flush has proven the write to be on disk.
+        duplicate:
+          type: boolean
+          description: True if the request repeated an earlier one, and stored nothing new.
+        results:
+          type: array
+          items: { $ref: "#/components/schemas/Place" }
+    Ingested:
+      type: object
+      description: What became of an ingest.
+      required: [durable, duplicate, count]
+      properties:
+        durable:
+          type: boolean
+          description: True only if a flush has proven the write to be on disk, or there were no messages.
+        duplicate:
+          type: boolean
+          description: True if the request repeated an earlier one, and stored nothing new.
+        count:
+          type: integer
+          description: The number of messages in the body, including those that the topic already had.
+    Place:
+      type: object
+      description: A message's place in its topic. It is empty for a repeat whose first copy is still delayed, or is gone.
+      properties:
+        queue:
+          type: integer
+          description: The queue's number in its topic, from 0.
+        offset:
+          type: integer
+          format: int64
+          description: The message's number in its queue, from 0.
+    Message:
+      type: object
+      description: A stored message.
+      required: [topic, queue, offset, key, tag, headers, content_type, stored_at, encoding, body]
+      properties:
+        topic:
+          type: string
+          description: The topic's name.
+        queue:
+          type: integer
+          description: The queue's number in its topic, from 0.
+        offset:
+          type: integer
+          format: int64
+          description: The message's number in its queue, from 0.
+        key:
+          type: string
+          description: Empty if there is none.
+        tag:
+          type: string
+          description: Empty if there is none.
+        headers:
+          type: object
+          additionalProperties: { type: string }
+        content_type:
+          type: string
+          description: Empty if there is none.
+        stored_at:
+          type: string
+          format: date-time
+          description: When the broker took it. This never goes backwards.
+        encoding:
+          type: string
+          description: "`utf8` if the body is valid UTF-8, else `base64`."
+        body:
+          type: string
+          description: The text itself, or the bytes in base64.
+    Page:
+      type: object
+      description: Messages of one queue, in order.
+      required: [messages, next_offset, first_offset, flushed_offset, end_offset]
+      properties:
+        messages:
+          type: array
+          items: { $ref: "#/components/schemas/Message" }
+        next_offset:
+          type: integer
+          format: int64
+          description: Where the next fetch starts. It moves past messages that a filter left out.
+        first_offset:
+          type: integer
+          format: int64
+          description: The oldest offset that is still kept.
+        flushed_offset:
+          type: integer
+          format: int64
+          description: Messages below this offset are on disk.
+        end_offset:
+          type: integer
+          format: int64
+          description: The offset after the last message that can be read.
+    FoundMessage:
+      type: object
+      description: A `Message`, or a delayed one that is not due yet, which has `deliver_at` in place of `queue` and `offset`.
+      required: [topic, key, tag, headers, content_type, stored_at, encoding, body]
+      properties:
+        topic: { type: string }
+        queue: { type: integer }
+        offset: { type: integer, format: int64 }
+        deliver_at: { type: string, format: date-time }
+        key: { type: string }
+        tag: { type: string }
+        headers:
+          type: object
+          additionalProperties: { type: string }
+        content_type: { type: string }
+        stored_at: { type: string, format: date-time }
+        encoding: { type: string }
+        body: { type: string }
+    SearchPage:
+      type: object
+      description: Messages that a search found, newest first.
+      required: [messages]
+      properties:
+        messages:
+          type: array
+          items: { $ref: "#/components/schemas/FoundMessage" }
+        next_cursor:
+          type: string
+          description: Absent only if nothing is left unsearched.
+    GroupSettings:
+      type: object
+      description: The settings to change. The others stay as they are.
+      additionalProperties: false
+      properties:
+        start:
+          type: string
+          description: Where a new group begins, `earliest` (the default) or `latest`. To move one that exists, seek.
+        lease:
+          type: string
+          description: How long a worker holds a message, from `1ms` to `12h`. The default is `30s`.
+        max_attempts:
+          type: integer
+          description: The deliveries after which a message is dead, from 1 to 1,000,000. The default is 16.
+        backoff_min:
+          type: string
+          description: The pause after the first nack, which doubles with each attempt. The default is `1s`.
+        backoff_max:
+          type: string
+          description: The longest such pause, at most `7d`. The default is `10m`.
+        ordered:
+          type: boolean
+          description: Whether the messages of a key go out one at a time, in order.
+        tags:
+          type: array
+          items: { type: string }
+          description: If there are any, the group gets only messages with one of these tags.
+        paused:
+          type: boolean
+          description: A paused group hands nothing out, and still takes acks.
+    Group:
+      type: object
+      description: A group's `GroupSettings` and its lag.
+      required: [topic, name, created_at, start, lease, max_attempts, backoff_min, backoff_max, ordered, tags, paused, ready, leased, retrying, dead, expired, oldest_age_seconds, expiring_soon, queues]
+      properties:
+        topic: { type: string }
+        name: { type: string }
+        created_at: { type: string, format: date-time }
+        start: { type: string }
+        lease: { type: string }
+        max_attempts: { type: integer }
+        backoff_min: { type: string }
+        backoff_max: { type: string }
+        ordered: { type: boolean }
+        tags: { type: array, items: { type: string } }
+        paused: { type: boolean }
+        ready:
+          type: integer
+          format: int64
+          description: Messages that wait for a worker. With `tags`, it includes those that no receive has looked at yet.
+        leased:
+          type: integer
+          format: int64
+          description: Messages that a worker holds.
+        retrying:
+          type: integer
+          format: int64
+          description: Messages that wait out a backoff.
+        dead:
+          type: integer
+          format: int64
+          description: Dead letters.
+        expired:
+          type: integer
+          format: int64
+          description: Messages that retention took before the group had finished them.
+        oldest_age_seconds:
+          type: number
+          format: double
+          description: The age of the oldest unfinished message, dead ones aside, or 0.
+        next_expiry_at:
+          type: string
+          format: date-time
+          description: When retention first takes an unfinished or dead message. Absent if there is none.
+        expiring_soon:
+          type: boolean
+          description: Whether that is within a tenth of the retention.
+        limited:
+          type: string
+          description: Present while a cap keeps new messages back. It is `unsettled`, `dead` or `waiting`.
+        queues:
+          type: array
+          items: { $ref: "#/components/schemas/GroupQueue" }
+    GroupQueue:
+      type: object
+      description: A group's progress in one queue.
+      required: [queue, offset, end_offset]
+      properties:
+        queue: { type: integer }
+        offset:
+          type: integer
+          format: int64
+          description: The first offset that is neither finished nor dead.
+        end_offset:
+          type: integer
+          format: int64
+          description: The offset after the last message that can be read.
+    GroupList:
+      type: object
+      description: A page of groups.
+      required: [groups]
+      properties:
+        groups:
+          type: array
+          items: { $ref: "#/components/schemas/Group" }
+        next_cursor:
+          type: string
+          description: Present while there is more.
+    Receive:
+      type: object
+      description: What to do before receiving.
+      additionalProperties: false
+      properties:
+        ack:
+          type: array
+          maxItems: 1000
+          items: { type: string, maxLength: 1024 }
+          description: Receipts to ack first.
+    Received:
+      type: object
+      description: Messages under a lease.
+      required: [messages, stale]
+      properties:
+        messages:
+          type: array
+          items: { $ref: "#/components/schemas/LeasedMessage" }
+        stale:
+          type: array
+          items: { type: string }
+          description: The receipts that changed nothing, because they are outdated or not of this group.
+        limited:
+          type: string
+          description: Present while a cap keeps new messages back. It is `unsettled`, `dead` or `waiting`.
+    LeasedMessage:
+      type: object
+      description: A `Message` that a worker holds.
+      required: [topic, queue, offset, key, tag, headers, content_type, stored_at, encoding, body, receipt, attempt, lease_until]
+      properties:
+        topic: { type: string }
+        queue: { type: integer }
+        offset: { type: integer, format: int64 }
+        key: { type: string }
+        tag: { type: string }
+        headers: { type: object, additionalProperties: { type: string } }
+        content_type: { type: string }
+        stored_at: { type: string, format: date-time }
+        encoding: { type: string }
+        body: { type: string }
+        receipt:
+          type: string
+          description: Names this delivery in an ack, a nack or an extension.
+        attempt:
+          type: integer
+          description: The number of this delivery, from 1.
+        lease_until:
+          type: string
+          format: date-time
+          description: When the message may go to another worker.
+    Ack:
+      type: object
+      description: The messages that are done.
+      additionalProperties: false
+      required: [receipts]
+      properties:
+        receipts: { type: array, maxItems: 1000, items: { type: string, maxLength: 1024 } }
+    Nack:
+      type: object
+      description: The messages that failed.
+      additionalProperties: false
+      required: [receipts]
+      properties:
+        receipts: { type: array, maxItems: 1000, items: { type: string, maxLength: 1024 } }
+        delay:
+          type: string
+          description: The pause before the next attempt, from `0` to `7d`. The default is the group's backoff.
+        reason:
+          type: string
+          description: Why they failed. Its first 512 bytes are kept.
+        dead:
+          type: boolean
+          description: Make them dead at once.
+    Extend:
+      type: object
+      description: The messages that need more time.
+      additionalProperties: false
+      required: [receipts]
+      properties:
+        receipts: { type: array, maxItems: 1000, items: { type: string, maxLength: 1024 } }
+        lease:
+          type: string
+          description: From `1ms` to `12h`. The default is the group's.
+    Settled:
+      type: object
+      description: What became of some receipts.
+      required: [applied, stale]
+      properties:
+        applied:
+          type: integer
+          description: The number of receipts that held.
+        stale:
+          type: array
+          items: { type: string }
+          description: The receipts that changed nothing, because they are outdated or not of this group.
+    DeadMessage:
+      type: object
+      description: A `Message` that a group has set aside.
+      required: [topic, queue, offset, key, tag, headers, content_type, stored_at, encoding, body, attempt, reason, died_at, expires_at]
+      properties:
+        topic: { type: string }
+        queue: { type: integer }
+        offset: { type: integer, format: int64 }
+        key: { type: string }
+        tag: { type: string }
+        headers: { type: object, additionalProperties: { type: string } }
+        content_type: { type: string }
+        stored_at: { type: string, format: date-time }
+        encoding: { type: string }
+        body: { type: string }
+        attempt:
+          type: integer
+          description: The number of its last delivery.
+        reason:
+          type: string
+          description: Why that one failed.
+        died_at: { type: string, format: date-time }
+        expires_at:
+          type: string
+          format: date-time
+          description: When retention takes it.
+    DeadList:
+      type: object
+      description: A page of dead letters.
+      required: [messages]
+      properties:
+        messages:
+          type: array
+          items: { $ref: "#/components/schemas/DeadMessage" }
+        next_cursor:
+          type: string
+          description: Present while there is more.
+    DeadSelection:
+      type: object
+      description: Some dead letters. Give exactly one of `messages`, `reason_contains` and `all`.
+      additionalProperties: false
+      properties:
+        messages:
+          type: array
+          items: { $ref: "#/components/schemas/DeadPlace" }
+          description: At most 1,000. Those that are not dead are not counted.
+        reason_contains:
+          type: string
+          description: Those whose reason has this text, in the same case.
+        all: { type: boolean }
+        dry_run:
+          type: boolean
+          description: Answer, and change nothing.
+    DeadPlace:
+      type: object
+      description: Where a dead letter lies in its topic.
+      additionalProperties: false
+      required: [queue, offset]
+      properties:
+        queue: { type: integer }
+        offset: { type: integer, format: int64 }
+    Count:
+      type: object
+      description: A number of dead letters.
+      required: [count]
+      properties:
+        count: { type: integer }
+    Seek:
+      type: object
+      description: Where to move. Give exactly one of `to`, `time` and `offset`.
+      additionalProperties: false
+      properties:
+        to:
+          type: string
+          description: Either `earliest` or `latest`.
+        time:
+          type: string
+          description: The first message stored at or after this time, which is RFC 3339 or a date.
+        queue:
+          type: integer
+          description: Move in this queue only. Needed with `offset` if the topic has several.
+        offset: { type: integer, format: int64 }
+        dry_run:
+          type: boolean
+          description: Answer, and change nothing.
+    Sought:
+      type: object
+      description: The queues that a seek moved in.
+      required: [queues]
+      properties:
+        queues:
+          type: array
+          items: { $ref: "#/components/schemas/Move" }
+    Move:
+      type: object
+      description: A group's first unfinished offset in a queue, before and after a seek.
+      required: [queue, old_offset, new_offset]
+      properties:
+        queue: { type: integer }
+        old_offset: { type: integer, format: int64 }
+        new_offset: { type: integer, format: int64 }
+    Delivery:
+      type: object
+      description: What became of a message in one group.
+      required: [group, state, attempts]
+      properties:
+        group: { type: string }
+        state:
+          type: string
+          description: One of `ready`, `leased`, `retrying`, `dead`, `acked` and `skipped` (by the group's start, its tags, a seek or a discard).
+        attempts:
+          type: integer
+          description: Its deliveries so far. They are forgotten once it is acked or skipped.
+        worker:
+          type: string
+          description: Who had it last.
+        last_error:
+          type: string
+          description: The reason of its last failure.
+        until:
+          type: string
+          format: date-time
+          description: The end of its lease or backoff, or when it died.
+    DeliveryList:
+      type: object
+      description: A page of deliveries.
+      required: [deliveries]
+      properties:
+        deliveries:
+          type: array
+          items: { $ref: "#/components/schemas/Delivery" }
+        next_cursor:
+          type: string
+          description: Present while there is more.
+    Store:
+      type: object
+      description: A position is a byte address in the commit log. Always flushed <= committed <= wrote.
+      required: [flush_disk_type, transient_pool, wrote_position, committed_position, flushed_position, dispatched_position, checkpoint, flush, busy_refusals, disk, recovery, files]
+      properties:
+        flush_disk_type:
+          type: string
+          description: "`SYNC_FLUSH` or `ASYNC_FLUSH`."
+        transient_pool: { $ref: "#/components/schemas/TransientPool" }
+        wrote_position:
+          type: integer
+          format: int64
+          description: How far the log is appended, in memory.
+        committed_position:
+          type: integer
+          format: int64
+          description: How far it is handed to the page cache.
+        flushed_position:
+          type: integer
+          format: int64
+          description: How far it is proven on disk.
+        dispatched_position:
+          type: integer
+          format: int64
+          description: How far readers see it.
+        checkpoint: { $ref: "#/components/schemas/Checkpoint" }
+        flush: { $ref: "#/components/schemas/FlushStatistics" }
+        busy_refusals:
+          type: integer
+          format: int64
+          description: Writes that the store refused with `BROKER_BUSY` since the start.
+        refusal: { $ref: "#/components/schemas/Refusal" }
+        disk: { $ref: "#/components/schemas/Disk" }
+        recovery: { $ref: "#/components/schemas/Recovery" }
+        files:
+          type: array
+          items: { $ref: "#/components/schemas/LogFile" }
+    TransientPool:
+      type: object
+      description: The buffers that appends go to before they are committed.
+      required: [enabled, size, free]
+      properties:
+        enabled:
+          type: boolean
+          description: If false, appends go straight into the mapped file.
+        size:
+          type: integer
+          format: int64
+          description: Bytes in all.
+        free:
+          type: integer
+          format: int64
+          description: Bytes not in use.
+    Checkpoint:
+      type: object
+      description: Where a restart begins to replay the log.
+      required: [position]
+      properties:
+        position:
+          type: integer
+          format: int64
+          description: The log and its indexes are on disk up to here.
+        time:
+          type: string
+          format: date-time
+          description: Absent if there is no checkpoint yet.
+    FlushStatistics:
+      type: object
+      description: Counted since the start.
+      required: [flushes, commits, groups, requests, timeouts, slow, last_group_size, max_group_size, last_latency_seconds, p50_latency_seconds, p99_latency_seconds, max_latency_seconds]
+      properties:
+        flushes:
+          type: integer
+          format: int64
+          description: Flushes of the log.
+        commits:
+          type: integer
+          format: int64
+          description: Commits from the pool to the page cache.
+        groups:
+          type: integer
+          format: int64
+          description: Flushes that requests waited for.
+        requests:
+          type: integer
+          format: int64
+          description: Requests in those groups.
+        timeouts:
+          type: integer
+          format: int64
+          description: Requests whose wait ran out.
+        slow:
+          type: integer
+          format: int64
+          description: Commits and flushes that took over 500 ms.
+        last_group_size:
+          type: integer
+          description: Requests in the last group.
+        max_group_size:
+          type: integer
+          description: Requests in the largest group.
+        last_latency_seconds:
+          type: number
+          format: double
+          description: How long the last flush took.
+        p50_latency_seconds:
+          type: number
+          format: double
+          description: The median, estimated from a histogram.
+        p99_latency_seconds:
+          type: number
+          format: double
+          description: The 99th percentile, estimated from a histogram.
+        max_latency_seconds:
+          type: number
+          format: double
+          description: How long the slowest flush took.
+    Refusal:
+      type: object
+      description: Why messages are refused now. Absent while they are taken.
+      required: [code, detail]
+      properties:
+        code:
+          type: string
+          description: The error code that a publish gets.
+        detail:
+          type: string
+          description: The cause.
+    Disk:
+      type: object
+      description: The filesystem of the data directory, when the broker last looked.
+      required: [free, size]
+      properties:
+        free:
+          type: integer
+          format: int64
+          description: Bytes that are free.
+        size:
+          type: integer
+          format: int64
+          description: Bytes in all.
+    Recovery:
+      type: object
+      description: What the last start found and did.
+      required: [duration_seconds, from_position, to_position, rewritten_bytes, erased_bytes, damage, needs_repair]
+      properties:
+        duration_seconds:
+          type: number
+          format: double
+          description: How long it took.
+        from_position:
+          type: integer
+          format: int64
+          description: Where the replay of the log began.
+        to_position:
+          type: integer
+          format: int64
+          description: Where the log ended.
+        rewritten_bytes:
+          type: integer
+          format: int64
+          description: Bytes not proven flushed, which were written and flushed again.
+        erased_bytes:
+          type: integer
+          format: int64
+          description: Bytes of torn tail, which no flush had proven.
+        rebuilt_because:
+          type: string
+          description: Why the indexes were made anew. Absent if they were not.
+        needs_repair:
+          type: boolean
+          description: The damage may have held a change of state, so the broker takes no writes until `keelmq repair`.
+        damage:
+          type: array
+          description: The first 100 damaged places in the part that was replayed. `keelmq verify` reads all of the log.
+          items: { $ref: "#/components/schemas/Damage" }
+    Damage:
+      type: object
+      description: A place where the commit log is not what was written.
+      required: [file, position]
+      properties:
+        file:
+          type: string
+          description: The file's path in the data directory.
+        position:
+          type: integer
+          format: int64
+          description: Where the damage starts.
+    LogFile:
+      type: object
+      description: One file of the commit log.
+      required: [name, start_position, size, wrote, committed, flushed]
+      properties:
+        name:
+          type: string
+          description: Its first position, in 20 digits.
+        start_position:
+          type: integer
+          format: int64
+          description: Its first position.
+        size:
+          type: integer
+          format: int64
+          description: Its size in bytes.
+        wrote:
+          type: integer
+          format: int64
+          description: Bytes appended, from its start.
+        committed:
+          type: integer
+          format: int64
+          description: Bytes handed to the page cache, from its start.
+        flushed:
+          type: integer
+          format: int64
+          description: Bytes proven on disk, from its start.
+    Probe:
+      type: object
+      description: A probe that passed.
+      required: [status]
+      properties:
+        status:
+          type: string
+          description: "`ok` or `ready`."
+    TokenRequest:
+      type: object
+      description: What a new token allows.
+      required: [name, topics, allow]
+      properties:
+        name:
+          type: string
+          maxLength: 127
+          description: Who has the token. It need not be unique.
+        topics:
+          type: array
+          minItems: 1
+          maxItems: 100
+          items: { type: string }
+          description: Names of topics, or the start of one and then `*`. A lone `*` is the whole broker.
+        allow:
+          type: array
+          minItems: 1
+          items: { type: string }
+          description: Any of `publish`, `read`, `consume` and `admin`, which includes the others.
+        expires_in:
+          type: string
+          description: A duration above 0. Without it the token lasts until it is revoked.
+
+    Cluster:
+      type: object
+      description: A cluster and its nodes.
+      required: [node_id, leader_id, nodes]
+      properties:
+        node_id: { type: integer, format: int64, description: The node that answered. }
+        leader_id: { type: integer, format: int64, description: "The leader that it knows, or 0." }
+        nodes:
+          type: array
+          items: { $ref: "#/components/schemas/Node" }
+          description: The members, by id.
+
+    Node:
+      type: object
+      description: A member. Indexes count records and mean the same on every node; positions are in its own log.
+      required: [id, addr, role, term, last_index, dispatched_index, wrote_position, flushed_position, dispatched_position]
+      properties:
+        id: { type: integer, format: int64, description: Its number. }
+        addr: { type: string, description: Its address for peer traffic. }
+        role: { type: string, description: "`leader`, `follower` or `learner`." }
+        error: { type: string, description: "Why it does not answer, has stopped or is damaged. The numbers may then be 0 or stale." }
+        term: { type: integer, format: int64, description: Its Raft term. }
+        last_index: { type: integer, format: int64, description: The last record in its log. }
+        dispatched_index: { type: integer, format: int64, description: The last record that it knows to be replicated and has applied. }
+        wrote_position: { type: integer, format: int64, description: How far its log is appended. }
+        flushed_position: { type: integer, format: int64, description: How far its log is on disk. }
+        dispatched_position: { type: integer, format: int64, description: How far its log is applied. }
+
+    NodeRequest:
+      type: object
+      description: A node to add.
+      required: [addr]
+      properties:
+        addr: { type: string, description: "The `host:port` of its peer traffic." }
+
+    Token:
+      type: object
+      description: A scoped token.
+      required: [id, name, topics, allow, created_at]
+      properties:
+        id:
+          type: string
+          description: Names the token. It is no secret.
+        name:
+          type: string
+          description: Who has the token.
+        topics:
+          type: array
+          items: { type: string }
+          description: The names and patterns of its topics.
+        allow:
+          type: array
+          items: { type: string }
+          description: Its rights.
+        created_at:
+          type: string
+          format: date-time
+          description: When it was made.
+        expires_at:
+          type: string
+          format: date-time
+          description: When it stops working, if ever.
+        token:
+          type: string
+          description: The secret text to send, only in the reply that creates the token.
+
+    TokenList:
+      type: object
+      description: A page of tokens.
+      required: [tokens]
+      properties:
+        tokens:
+          type: array
+          items: { $ref: "#/components/schemas/Token" }
+        next_cursor:
+          type: string
+          description: Present while there is more.
+
+    Problem:
+      type: object
+      description: An error, in the form of RFC 9457.
+      required: [title, status, code, detail]
+      properties:
+        title:
+          type: string
+          description: The name of the HTTP status.
+        status:
+          type: integer
+          description: The HTTP status.
+        code:
+          type: string
+          description: The stable name of the failure. There may be more in future.
+        detail:
+          type: string
+          description: The cause and what to do, for people.
+        request_id:
+          type: string
+          description: Names the request in the broker's log.
+        outcome:
+          type: string
+          description: On a failed write, `not_stored` (it will never show up) or `unknown` (it may).
+        queue:
+          type: integer
+          description: With `FLUSH_DISK_TIMEOUT`, the provisional queue.
+        offset:
+          type: integer
+          format: int64
+          description: With `FLUSH_DISK_TIMEOUT`, the provisional offset.
+        first_offset:
+          type: integer
+          format: int64
+          description: With `OFFSET_TOO_SMALL`, the oldest offset that is still kept.
+        end_offset:
+          type: integer
+          format: int64
+          description: With `OFFSET_OVERFLOW`, the end of the queue.
+        next_offset:
+          type: integer
+          format: int64
+          description: With `DATA_CORRUPT`, where reading can go on.
+        next_cursor:
+          type: string
+          description: With `DATA_CORRUPT`, where a search can go on.
+
+  responses:
+    BadRequest:
+      description: "`INVALID_REQUEST`: a bad name, parameter or body."
+      content:
+        application/problem+json:
+          schema: { $ref: "#/components/schemas/Problem" }
+          example:
+            title: Bad Request
+            status: 400
+            code: INVALID_REQUEST
+            detail: query parameter "limit" must be a whole number from 1 to 1000, not "0"
+    Unauthorized:
+      description: "`UNAUTHORIZED`: no token, or one that is unknown, revoked or expired."
+      headers:
+        WWW-Authenticate:
+          required: true
+          description: The scheme to use.
+          schema: { type: string }
+          example: Bearer realm="keelmq"
+      content:
+        application/problem+json:
+          schema: { $ref: "#/components/schemas/Problem" }
+          example:
+            title: Unauthorized
+            status: 401
+            code: UNAUTHORIZED
+            detail: the token is not one of this broker's, or was revoked
+    Forbidden:
+      description: "`FORBIDDEN`: a token without the right, an admin's token in the URL, another host name, a proxy, or a page of another origin."
+      content:
+        application/problem+json:
+          schema: { $ref: "#/components/schemas/Problem" }
+          example:
+            title: Forbidden
+            status: 403
+            code: FORBIDDEN
+            detail: a page of another origin may not use this broker from a browser; add its origin to KEELMQ_CORS_ORIGINS
+    NotFound:
+      description: "`TOPIC_NOT_FOUND` or `MESSAGE_NOT_FOUND`."
+      content:
+        application/problem+json:
+          schema: { $ref: "#/components/schemas/Problem" }
+          example:
+            title: Not Found
+            status: 404
+            code: TOPIC_NOT_FOUND
+            detail: there is no topic "orders"
+    RequestTimeout:
+      description: "`REQUEST_TIMEOUT`: the upload stalled, or the client closed its side before the reply."
+      content:
+        application/problem+json:
+          schema: { $ref: "#/components/schemas/Problem" }
+          example:
+            title: Request Timeout
+            status: 408
+            code: REQUEST_TIMEOUT
+            detail: the body stopped arriving for 30s after 512 bytes; send it again
+            outcome: not_stored
+    Conflict:
+      description: "`CONFLICT`: the request does not fit the state of the broker."
+      content:
+        application/problem+json:
+          schema: { $ref: "#/components/schemas/Problem" }
+          example:
+            title: Conflict
+            status: 409
+            code: CONFLICT
+            detail: the topic has 4 queues, and their number may only grow
+            outcome: not_stored
+    Gone:
+      description: "`OFFSET_TOO_SMALL`: the message has expired."
+      content:
+        application/problem+json:
+          schema: { $ref: "#/components/schemas/Problem" }
+          example:
+            title: Gone
+            status: 410
+            code: OFFSET_TOO_SMALL
+            detail: offset 17 has expired; the first is 5000
+            first_offset: 5000
+    TooLarge:
+      description: "`MESSAGE_TOO_LARGE` or `REQUEST_TOO_LARGE`, naming the limit."
+      content:
+        application/problem+json:
+          schema: { $ref: "#/components/schemas/Problem" }
+          example:
+            title: Request Entity Too Large
+            status: 413
+            code: MESSAGE_TOO_LARGE
+            detail: the body is larger than the limit of 4 MiB (4194304 bytes); send less at once, or raise KEELMQ_MAX_MESSAGE_SIZE (small log files or a small pool lower it too)
+            outcome: not_stored
+    UnsupportedEncoding:
+      description: "`UNSUPPORTED_ENCODING`: a `Content-Encoding` that is not supported, or a body in a binary format where text is needed."
+      content:
+        application/problem+json:
+          schema: { $ref: "#/components/schemas/Problem" }
+          example:
+            title: Unsupported Media Type
+            status: 415
+            code: UNSUPPORTED_ENCODING
+            detail: the Content-Encoding "br" is not supported; use one of gzip, deflate, zstd, snappy, or none
+            outcome: not_stored
+    OffsetOverflow:
+      description: "`OFFSET_OVERFLOW`: the offset is past any that was handed out."
+      content:
+        application/problem+json:
+          schema: { $ref: "#/components/schemas/Problem" }
+          example:
+            title: Requested Range Not Satisfiable
+            status: 416
+            code: OFFSET_OVERFLOW
+            detail: offset 99 is past the end of the queue, 18
+            end_offset: 18
+    KeyReused:
+      description: "`IDEMPOTENCY_KEY_REUSED`: the topic has this key from another request."
+      content:
+        application/problem+json:
+          schema: { $ref: "#/components/schemas/Problem" }
+          example:
+            title: Unprocessable Entity
+            status: 422
+            code: IDEMPOTENCY_KEY_REUSED
+            detail: this idempotency key was used for another request
+            outcome: not_stored
+    InternalError:
+      description: "`DATA_CORRUPT`, with the `next_offset` or `next_cursor` that can be read, or `INTERNAL_ERROR`."
+      content:
+        application/problem+json:
+          schema: { $ref: "#/components/schemas/Problem" }
+          example:
+            title: Internal Server Error
+            status: 500
+            code: DATA_CORRUPT
+            detail: the message at offset 17 fails its checksum
+            next_offset: 18
+    Unavailable:
+      description: "`FLUSH_DISK_TIMEOUT`, `BROKER_BUSY`, `DISK_FULL`, `STORE_FAILED`, `SHUTTING_DOWN`, and in a cluster `NO_LEADER` or `REPLICATION_TIMEOUT`."
+      headers:
+        Retry-After:
+          description: Seconds to wait before trying again.
+          required: true
+          schema: { type: integer }
+      content:
+        application/problem+json:
+          schema: { $ref: "#/components/schemas/Problem" }
+          example:
+            title: Service Unavailable
+            status: 503
+            code: FLUSH_DISK_TIMEOUT
+            detail: the flush did not finish within 200ms; the message may still be stored
+            outcome: unknown
+            queue: 0
+            offset: 17
+
+  examples:
+    Topic:
+      value:
+        name: orders
+        id: 1
+        created_at: "2026-03-01T02:00:00.000Z"
+        queues: 2
+        retention: 1d
+        dedup_window: 1d
+        keep_headers: [x-github-*]
+        delayed: 0
+        offsets:
+          - { queue: 0, first_offset: 0, end_offset: 18 }
+          - { queue: 1, first_offset: 0, end_offset: 11 }
+    TopicList:
+      value:
+        topics:
+          - name: orders
+            id: 1
+            created_at: "2026-03-01T02:00:00.000Z"
+            queues: 1
+            retention: 7d
+            dedup_window: 1d
+            keep_headers: []
+            delayed: 0
+            offsets: [{ queue: 0, first_offset: 0, end_offset: 18 }]
+        next_cursor: orders
+    Published:
+      value: { topic: orders, queue: 0, offset: 17, durable: true, duplicate: false }
+    PublishedBatch:
+      value:
+        durable: true
+        duplicate: false
+        results: [{ queue: 0, offset: 18 }, { queue: 0, offset: 19 }]
+    Message:
+      value:
+        topic: orders
+        queue: 0
+        offset: 17
+        key: o-42
+        tag: ""
+        headers: {}
+        content_type: application/json
+        stored_at: "2026-03-01T02:10:00.123Z"
+        encoding: utf8
+        body: '{"paid":true}'
+    Page:
+      value:
+        messages:
+          - topic: orders
+            queue: 0
+            offset: 17
+            key: o-42
+            tag: ""
+            headers: {}
+            content_type: application/json
+            stored_at: "2026-03-01T02:10:00.123Z"
+            encoding: utf8
+            body: '{"paid":true}'
+        next_offset: 18
+        first_offset: 0
+        flushed_offset: 18
+        end_offset: 18
+    Group:
+      value:
+        topic: orders
+        name: billing
+        created_at: "2026-03-01T02:00:00.000Z"
+        start: earliest
+        lease: 1m
+        max_attempts: 5
+        backoff_min: 1s
+        backoff_max: 10m
+        ordered: true
+        tags: []
+        paused: false
+        ready: 0
+        leased: 1
+        retrying: 0
+        dead: 0
+        expired: 0
+        oldest_age_seconds: 1.5
+        next_expiry_at: "2026-03-08T02:10:00.123Z"
+        expiring_soon: false
+        queues: [{ queue: 0, offset: 17, end_offset: 18 }]
+    GroupList:
+      value:
+        groups:
+          - topic: orders
+            name: billing
+            created_at: "2026-03-01T02:00:00.000Z"
+            start: earliest
+            lease: 1m
+            max_attempts: 5
+            backoff_min: 1s
+            backoff_max: 10m
+            ordered: true
+            tags: []
+            paused: false
+            ready: 0
+            leased: 1
+            retrying: 0
+            dead: 0
+            expired: 0
+            oldest_age_seconds: 1.5
+            next_expiry_at: "2026-03-08T02:10:00.123Z"
+            expiring_soon: false
+            queues: [{ queue: 0, offset: 17, end_offset: 18 }]
+    Received:
+      value:
+        messages:
+          - topic: orders
+            queue: 0
+            offset: 17
+            key: o-42
+            tag: ""
+            headers: {}
+            content_type: application/json
+            stored_at: "2026-03-01T02:10:00.123Z"
+            encoding: utf8
+            body: '{"paid":true}'
+            receipt: AAAAAAAAABEBAAAAAAAAKg
+            attempt: 1
+            lease_until: "2026-03-01T02:11:01.000Z"
+        stale: []
+    DeadList:
+      value:
+        messages:
+          - topic: orders
+            queue: 0
+            offset: 17
+            key: o-42
+            tag: ""
+            headers: {}
+            content_type: application/json
+            stored_at: "2026-03-01T02:10:00.123Z"
+            encoding: utf8
+            body: '{"paid":true}'
+            attempt: 5
+            reason: the card was declined
+            died_at: "2026-03-01T02:12:00.000Z"
+            expires_at: "2026-03-08T02:10:00.123Z"
+    Store:
+      value:
+        flush_disk_type: SYNC_FLUSH
+        transient_pool: { enabled: true, size: 134217728, free: 133169152 }
+        wrote_position: 9216
+        committed_position: 8192
+        flushed_position: 8192
+        dispatched_position: 8192
+        checkpoint: { position: 4096, time: "2026-03-01T02:09:58.000Z" }
+        flush:
+          flushes: 12
+          commits: 12
+          groups: 11
+          requests: 18
+          timeouts: 0
+          slow: 0
+          last_group_size: 1
+          max_group_size: 4
+          last_latency_seconds: 0.0004
+          p50_latency_seconds: 0.0004
+          p99_latency_seconds: 0.0011
+          max_latency_seconds: 0.0012
+        busy_refusals: 0
+        disk: { free: 85899345920, size: 107374182400 }
+        recovery: { duration_seconds: 0.012, from_position: 4096, to_position: 6144, rewritten_bytes: 512, erased_bytes: 0, damage: [], needs_repair: false }
+        files:
+          - { name: "00000000000000000000", start_position: 0, size: 1073741824, wrote: 9216, committed: 8192, flushed: 8192 }
