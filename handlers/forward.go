@@ -1,6 +1,8 @@
 package handlers
 
 import (
+	"fmt"
+	"html"
 	"net/http"
 	"path"
 	"slices"
@@ -42,8 +44,21 @@ func provesItself(r *http.Request) bool {
 
 // Refuse is part of cluster.API.
 func (g clusterGate) Refuse(w http.ResponseWriter, r *http.Request, p *problem.Error) {
-	g.refuse(w, r, p)
+	if r.Method != http.MethodGet || !strings.HasPrefix(r.URL.Path+"/", "/admin/") {
+		g.refuse(w, r, p)
+		return
+	}
+	// The console's other pages are the leader's. The link is relative, for a proxy's prefix.
+	w.Header().Set("Content-Type", "text/html; charset=utf-8")
+	w.Header().Set("Content-Security-Policy", "default-src 'none'")
+	w.Header().Set("Retry-After", retryAfterSeconds)
+	w.WriteHeader(http.StatusServiceUnavailable)
+	_, _ = fmt.Fprintf(w, noLeaderPage, html.EscapeString(p.Detail), strings.Repeat("../", strings.Count(r.URL.EscapedPath(), "/")-1)) // the browser may have gone
 }
+
+const noLeaderPage = `<!doctype html><html lang="en"><meta name="viewport" content="width=device-width"><meta name="color-scheme" content="light dark">
+<title>No leader · KeelMQ</title><h1>No leader</h1><p>%s.</p><p><a href="%sadmin/cluster">See the nodes of the cluster</a></p></html>
+`
 
 // confirm passes on a publish's or an ack's final refusal only if this node still
 // leads. A deposed one may not know of a new token or topic, and a sender drops its data on a 4xx.
@@ -52,6 +67,8 @@ func (a *api) confirm(c *call, p *problem.Error) *problem.Error {
 		return p
 	}
 	refusal := problem.New(problem.NoLeader, "the lead is changing hands; try again shortly")
-	refusal.Outcome = p.Outcome
+	if c.looked = false; p.Outcome == problem.Unknown { // it looked in a state that may be stale
+		refusal.Outcome = p.Outcome
+	}
 	return refusal
 }

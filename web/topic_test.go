@@ -109,8 +109,14 @@ func TestTheEndOfASearchDoesNotDenyTheKey(t *testing.T) {
 	b := brokertest.Modes[0].Open(t)
 	b.SetQueues("t", 1)
 	h := New(Options{Broker: b.Broker})
-	postTopicForm(h, "/admin/topics/t/publish", "key=k")
-	wantReply(t, send(h, "GET", "/admin/topics/t/messages?key=k&cursor=1", nil), http.StatusOK, "No older message has", "No message has")
+	for range 2 {
+		postTopicForm(h, "/admin/topics/t/publish", "key=k")
+	}
+	page, err := b.Search(t.Context(), broker.Search{Topic: "t", Key: "k", Limit: 1})
+	brokertest.Check(t, err)
+	defer page.Release()
+	_, log, _ := strings.Cut(page.NextCursor, "-")
+	wantReply(t, send(h, "GET", "/admin/topics/t/messages?key=k&cursor=1-"+log, nil), http.StatusOK, "No older message has", "No message has")
 }
 
 func TestManyQueuesEndAPageOfGroupsAndASampleEarly(t *testing.T) {

@@ -46,6 +46,7 @@ func (n *Node) join(ctx context.Context) error {
 	}
 	n.hasData.Store(hasLog)
 	n.introduced.Store(true)
+	defer n.waitsToJoin.Store(false)
 	for {
 		waiting, err := n.tryToJoin(ctx)
 		if err != nil {
@@ -55,6 +56,7 @@ func (n *Node) join(ctx context.Context) error {
 			saved, _ = json.Marshal(n.identity) // strings and integers always encode
 			return store.WriteIdentity(dir, saved)
 		}
+		n.waitsToJoin.Store(true)
 		n.rarely.Info().Str("because", waiting.Error()).Msg("waiting to join the cluster")
 		select {
 		case <-time.After(2 * tick):

@@ -85,6 +85,9 @@ func (r *replica) setMembers(members state.Members) {
 			apply(pb.ConfChangeAddLearnerNode, m.ID)
 		}
 	}
+	if self := r.node.opts.NodeID; old.Find(self) >= 0 && members.Find(self) < 0 && !r.joining() {
+		r.node.log.Warn().Msg("this node was removed from the cluster, and can be stopped")
+	}
 	r.node.links.setMembers(members)
 	r.node.changed.flash()
 }

@@ -47,6 +47,7 @@ type Node struct {
 
 	introduced, hasData atomic.Bool // what peers are told before it has joined
 	joined              atomic.Bool // identity is set
+	waitsToJoin         atomic.Bool
 	identity            identity
 
 	replica atomic.Pointer[replica] // nil between two

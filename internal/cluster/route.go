@@ -45,6 +45,10 @@ func (n *Node) ServeHTTP(w http.ResponseWriter, r *http.Request) { n.route(w, r,
 
 func (n *Node) route(w http.ResponseWriter, r *http.Request, mayForward bool) {
 	api := n.api
+	if n.waitsToJoin.Load() && r.URL.Path != "/healthz" {
+		api.Refuse(w, r, noLeader("this node waits for its peers to take it in, and its log says what is missing"))
+		return
+	}
 	if api.Local(r) || n.serves() != nil && api.ProvesItself(r) {
 		api.ServeHTTP(w, r)
 		return

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
@@ -238,7 +239,18 @@ func TestTheCommandLineAndTheConsoleShowEveryNode(t *testing.T) {
 	wantIn(t, command(), "follower", c.peers[1])
 	wantIn(t, command("remove", "1"), "--yes")
 	wantIn(t, do(t, b, "GET /admin/cluster", "", http.StatusOK), "Node 3 leads", "Node 1", "Node 2", "Flushed position")
-	wantIn(t, do(t, b, "GET /metrics", "", http.StatusOK), "keelmq_cluster_has_leader 1")
+	rules, err := os.ReadFile("../../deploy/alerts_cluster.yml")
+	must(t, err)
+	wantIn(t, do(t, b, "GET /metrics", "", http.StatusOK), append(regexp.MustCompile(`keelmq_\w+`).FindAllString(string(rules), -1), "keelmq_cluster_has_leader 1")...)
+}
+
+func TestANodeThatWaitsForItsPeersSaysSo(t *testing.T) {
+	t.Parallel()
+	b := newCluster(t, 3, 3, nil).nodes[0]
+	b.Launch()
+	harness.Eventually(t, "it says why it is not ready", func() bool { return strings.Contains(fmt.Sprint(b.Ready()), "waits for its peers") })
+	do(t, b, "GET /healthz", "", http.StatusOK)
+	wantIn(t, do(t, b, "GET /admin/topics/t", "", http.StatusServiceUnavailable), `href="../../admin/cluster"`)
 }
 
 func TestANodeOfAnotherClusterIsRefused(t *testing.T) {
