@@ -66,7 +66,7 @@ func (e exchange) answered(t *testing.T, b *harness.Broker) exchange {
 }
 
 // passing are the fields that depend on the clock or the run, or are prose.
-var passing = []string{"oldest_age_seconds", "receipt", "lease_until", "request_id", "title", "detail"}
+var passing = []string{"oldest_age_seconds", "expiring_soon", "receipt", "lease_until", "request_id", "title", "detail"}
 
 func dropPassing(value any) {
 	switch v := value.(type) {

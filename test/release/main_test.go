@@ -36,7 +36,7 @@ func run(t *testing.T, program string, args ...string) string {
 	t.Helper()
 	out, err := exec.Command(program, args...).Output()
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
-		t.Fatalf("%s %q: %v\n%s%s", program, args, err, out, exit.Stderr)
+		t.Fatalf("%s %q: %v\n%s%s", program, args, err, exit.Stderr, out[max(0, len(out)-2000):])
 	}
 	must(t, err)
 	return string(out)
