@@ -397,8 +397,11 @@ func (r *replica) applyForever() {
 		for _, m := range applies {
 			through = m.Entries[len(m.Entries)-1].GetIndex()
 		}
+		before := r.Store.Dispatched()
 		applied, err := r.Store.DispatchThrough(through)
-		r.dispatched.flash()
+		if r.Store.Dispatched() > before {
+			r.dispatched.flash()
+		}
 		if len(applies) == 0 {
 			continue
 		}
