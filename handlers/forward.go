@@ -1,8 +1,8 @@
 package handlers
 
 import (
-	"fmt"
 	"html"
+	"io"
 	"net/http"
 	"path"
 	"slices"
@@ -53,12 +53,15 @@ func (g clusterGate) Refuse(w http.ResponseWriter, r *http.Request, p *problem.E
 	w.Header().Set("Content-Security-Policy", "default-src 'none'")
 	w.Header().Set("Retry-After", retryAfterSeconds)
 	w.WriteHeader(http.StatusServiceUnavailable)
-	_, _ = fmt.Fprintf(w, noLeaderPage, html.EscapeString(p.Detail), strings.Repeat("../", strings.Count(r.URL.EscapedPath(), "/")-1)) // the browser may have gone
+	page := noLeaderPage + html.EscapeString(p.Detail) + "."
+	if r.URL.Path != "/admin/cluster" {
+		page += `<p><a href="` + strings.Repeat("../", strings.Count(r.URL.EscapedPath(), "/")-1) + `admin/cluster">See the nodes of the cluster</a>`
+	}
+	_, _ = io.WriteString(w, page) // the browser may have gone
 }
 
 const noLeaderPage = `<!doctype html><html lang="en"><meta name="viewport" content="width=device-width"><meta name="color-scheme" content="light dark">
-<title>No leader · KeelMQ</title><h1>No leader</h1><p>%s.</p><p><a href="%sadmin/cluster">See the nodes of the cluster</a></p></html>
-`
+<title>No leader · KeelMQ</title><h1>No leader</h1><p>`
 
 // confirm passes on a publish's or an ack's final refusal only if this node still
 // leads. A deposed one may not know of a new token or topic, and a sender drops its data on a 4xx.

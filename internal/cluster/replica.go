@@ -155,7 +155,8 @@ func (r *replica) propose() {
 func (r *replica) joining() bool { return r.log.last < r.node.identity.Since }
 
 func (r *replica) swamped() bool {
-	return len(r.backlog)+len(r.unproven) >= maxWaitingAppends || r.log.recentSize > 2*maxUnreplicated
+	return len(r.backlog)+len(r.unproven) >= maxWaitingAppends ||
+		r.log.recentSize > 2*maxUnreplicated && r.raft.BasicStatus().GetCommit() > r.applied
 }
 
 // step takes a peer's message.
@@ -337,7 +338,7 @@ func (r *replica) appendEntry(entry *pb.Entry) (done bool, err error) {
 	case errors.Is(err, store.ErrFailed):
 		return false, err
 	case err != nil: // a full disk, which each tick tries again
-		r.stuck.Store(&err)
+		r.stuck.Store(new(err))
 		r.node.rarely.Error().Err(err).Msg("this node cannot store what its leader sends, and falls behind: free some space")
 		return false, nil
 	}

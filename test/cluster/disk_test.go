@@ -1,7 +1,9 @@
 package cluster
 
 import (
+	"fmt"
 	"net/http"
+	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -9,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/keelmq/keelmq/test/internal/harness"
+	"github.com/keelmq/keelmq/test/internal/loopfs"
 )
 
 // damage flips a bit of a body in node 1's log, and has that node lead.
@@ -97,4 +100,36 @@ func TestTheLastSurvivorsBackupHasAllThatItStored(t *testing.T) {
 	}
 	alone := harness.Start(t, harness.Settings{"DATA_DIR": dir, "COMMITLOG_FILE_SIZE": "1MiB"})
 	wantIn(t, do(t, alone, "GET /v1/topics/t/messages?offset=3", "", http.StatusOK), "stored, not dispatched")
+}
+
+func TestFullFollowersHoldUpWritesWithinABoundAndCatchUp(t *testing.T) {
+	t.Parallel()
+	fs := loopfs.New(t, 768<<20)
+	c := newCluster(t, 3, 3, harness.Settings{"COMMITLOG_FILE_SIZE": "8MiB"})
+	for i, b := range c.nodes[1:] {
+		b.Settings["DATA_DIR"] = fs.Path(fmt.Sprint("node", i+2))
+	}
+	c.start(c.nodes...)
+	c.leadWith(t, 0)
+	leader, body, sent := c.nodes[0], make([]byte, 4<<20), 0
+	free := fs.Fill()
+	for {
+		_, err := leader.Publish("t", url.Values{"timeout": {"50ms"}}, body)
+		if text := fmt.Sprintf("%+v", err); strings.Contains(text, "no majority stores") {
+			break
+		} else if harness.Code(err) != "BROKER_BUSY" { // which stores nothing
+			sent++
+		}
+		if sent > 60 {
+			t.Fatalf("the leader still takes messages after %d MiB; the last got %v", 4*sent, err)
+		}
+	}
+	harness.Eventually(t, "the followers say why", func() bool {
+		s, err := statusOf(leader)
+		return err == nil && strings.Contains(s.Nodes[1].Error, "no space") && strings.Contains(s.Nodes[2].Error, "no space")
+	})
+	free()
+	c.settle(3)
+	harness.Eventually(t, "writes resume", func() bool { _, err := leader.PublishOnce("t", "last", nil, nil); return err == nil })
+	wantIn(t, do(t, leader, "GET /v1/topics/t", "", http.StatusOK), fmt.Sprintf(`"end_offset":%d`, sent+1))
 }
