@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"runtime"
 	"strings"
 	"syscall"
 
@@ -37,13 +38,23 @@ func runBroker(ctx context.Context) int {
 	for _, warning := range warnings {
 		log.Warn().Msg(warning)
 	}
-	if os.Getenv("GOGC") == "" {
-		go gcpace.Run(ctx)
-	}
+	tuneRuntime(ctx)
 	if err := serve(ctx, cfg, log); err != nil {
 		log.WithLevel(zerolog.FatalLevel).Err(err).Msg("stopped")
 		return 1
 	}
 	log.Info().Msg("stopped")
 	return 0
+}
+
+// tuneRuntime fits Go's runtime to a broker, unless the environment says otherwise.
+func tuneRuntime(ctx context.Context) {
+	if os.Getenv("GOGC") == "" {
+		go gcpace.Run(ctx)
+	}
+	if os.Getenv("GOMAXPROCS") == "" {
+		// A goroutine in a system call keeps its processor until the runtime
+		// notices, and under load the flusher is nearly always in one.
+		runtime.GOMAXPROCS(runtime.GOMAXPROCS(0) + 1)
+	}
 }
