@@ -9,7 +9,7 @@ import (
 // consolePages are the pages that are compared, each with a text that shows it
 // was rendered with its data.
 var consolePages = []struct{ name, path, shows string }{
-	{"overview", "/admin", "Overview"},
+	{"overview", "/admin/", "Overview"},
 	{"storage", "/admin/store", "flushed"},
 	{"topics", "/admin/topics", "topic1"},
 	{"topic", "/admin/topics/t", "workers"},
