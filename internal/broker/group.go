@@ -74,10 +74,10 @@ func (b *Broker) TendGroups() (err error) {
 	var due []named
 	now := b.storeTime()
 	b.machine.view(func(s *state.State) {
-		for t := range s.Topics() {
-			for _, g := range t.Groups {
+		for _, topic := range s.GroupedNames() {
+			for _, g := range s.Topic(topic).Groups {
 				if g.MayBury(now) {
-					due = append(due, named{t.Name, g.Name})
+					due = append(due, named{topic, g.Name})
 				}
 			}
 		}

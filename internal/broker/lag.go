@@ -3,9 +3,6 @@ package broker
 import (
 	"cmp"
 	"context"
-	"maps"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/keelmq/keelmq/internal/groups"
@@ -102,38 +99,6 @@ func (b *Broker) schedulerLimit(id uint64) string {
 		return string(*lg.limit.Load())
 	}
 	return ""
-}
-
-// GroupName names a group.
-type GroupName struct{ Topic, Name string }
-
-// Cursor returns what makes a list go on after this group.
-func (n GroupName) Cursor() string { return n.Topic + ":" + n.Name }
-
-// GroupNames lists groups by topic and name, after a cursor. If shown is not
-// nil it chooses the topics; it must not call the broker.
-func (b *Broker) GroupNames(cursor string, limit int, shown func(topic string) bool) (names []GroupName, more bool) {
-	afterTopic, afterName, _ := strings.Cut(cursor, ":")
-	b.machine.view(func(s *state.State) {
-		topics := s.Names()
-		first, _ := slices.BinarySearch(topics, afterTopic)
-		for _, topic := range topics[first:] {
-			t := s.Topic(topic)
-			if len(t.Groups) == 0 || shown != nil && !shown(topic) {
-				continue
-			}
-			for _, name := range slices.Sorted(maps.Keys(t.Groups)) {
-				if topic == afterTopic && name <= afterName {
-					continue
-				}
-				if more = len(names) == limit; more {
-					return
-				}
-				names = append(names, GroupName{topic, name})
-			}
-		}
-	})
-	return names, more
 }
 
 // warnOfExpiry logs each group that is about to lose messages to retention.

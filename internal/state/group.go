@@ -87,6 +87,7 @@ func (p *PutGroup) apply(s *State) error {
 	}
 	t.Groups[p.Name] = g
 	s.groups++
+	s.grouped.add(t.Name)
 	return nil
 }
 
@@ -95,11 +96,15 @@ type DeleteGroup struct{ GroupRef }
 
 func (d *DeleteGroup) apply(s *State) error {
 	t, _, err := s.Group(d.GroupRef)
-	if err == nil {
-		delete(t.Groups, d.Name)
-		s.groups--
+	if err != nil {
+		return err
 	}
-	return err
+	delete(t.Groups, d.Name)
+	s.groups--
+	if len(t.Groups) == 0 {
+		s.grouped.remove(t.Name)
+	}
+	return nil
 }
 
 // GroupOp is a change that a group applies itself.

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -71,5 +72,26 @@ func TestAPutThatRacedADeletionKeepsTheGroupThatWasMadeAgain(t *testing.T) {
 	)
 	if g := s.Topic("t").Groups["g"]; g.ID != 5 || g.Floor(0) != 8 || g.Paused || s.groups != 1 {
 		t.Fatalf("%d groups, and this one is %+v", s.groups, g)
+	}
+}
+
+func TestATopicIsAmongTheGroupedOnlyWhileItHasAGroup(t *testing.T) {
+	first, second := &PutGroup{GroupRef: ref}, GroupRef{Topic: 7, Name: "h"}
+	for name, c := range map[string]struct {
+		changes []Change
+		want    []string
+	}{
+		"no group":      {nil, nil},
+		"two groups":    {[]Change{first, &PutGroup{GroupRef: second}}, []string{"t"}},
+		"one left":      {[]Change{first, &PutGroup{GroupRef: second}, &DeleteGroup{ref}}, []string{"t"}},
+		"none left":     {[]Change{first, &DeleteGroup{ref}}, nil},
+		"topic deleted": {[]Change{first, &DeleteTopic{ID: 7}}, nil},
+		"two topics":    {[]Change{first, &PutTopic{ID: 8, Name: "a"}, &PutGroup{GroupRef: GroupRef{Topic: 8, Name: "g"}}}, []string{"a", "t"}},
+	} {
+		s, decoded := withChanges(t, c.changes...), New()
+		snapshot, _ := s.Encode()
+		if err := decoded.Decode(snapshot); err != nil || !slices.Equal(s.GroupedNames(), c.want) || !slices.Equal(decoded.GroupedNames(), c.want) {
+			t.Errorf("%s: %q, and from a snapshot %q (%v), want %q", name, s.GroupedNames(), decoded.GroupedNames(), err, c.want)
+		}
 	}
 }

@@ -27,10 +27,11 @@ type State struct {
 	topics map[uint32]*Topic
 
 	// Derived from topics.
-	byName map[string]*Topic
-	names  []string // sorted
-	queues int
-	groups int
+	byName  map[string]*Topic
+	names   nameSet
+	grouped nameSet // the topics that have a group
+	queues  int
+	groups  int
 
 	record groups.Delivery // the one that is being applied
 }
@@ -75,8 +76,12 @@ func (s *State) Decode(data []byte) error {
 		decoded.byName[t.Name], decoded.names = t, append(decoded.names, t.Name)
 		decoded.queues += len(t.Queues)
 		decoded.groups += len(t.Groups)
+		if len(t.Groups) > 0 {
+			decoded.grouped = append(decoded.grouped, t.Name)
+		}
 	}
 	slices.Sort(decoded.names)
+	slices.Sort(decoded.grouped)
 	*s = *decoded
 	return nil
 }
@@ -159,6 +164,9 @@ func (s *State) nameOf(id uint32) string {
 // Names returns the topics' names in order. The slice lives until the state changes.
 func (s *State) Names() []string { return s.names }
 
+// GroupedNames is Names for the topics that have a group.
+func (s *State) GroupedNames() []string { return s.grouped }
+
 // Topics yields the topics in no order.
 func (s *State) Topics() iter.Seq[*Topic] { return maps.Values(s.topics) }
 
@@ -174,8 +182,7 @@ func (s *State) addTopic(id uint32, name string) *Topic {
 	}
 	t := &Topic{ID: id, Name: name, CreatedAt: s.Time}
 	s.topics[id], s.byName[name], s.LastTopicID = t, t, max(s.LastTopicID, id)
-	i, _ := slices.BinarySearch(s.names, name)
-	s.names = slices.Insert(s.names, i, name)
+	s.names.add(name)
 	s.grow(t, 1)
 	return t
 }
@@ -183,8 +190,8 @@ func (s *State) addTopic(id uint32, name string) *Topic {
 func (s *State) removeTopic(t *Topic) {
 	delete(s.topics, t.ID)
 	delete(s.byName, t.Name)
-	i, _ := slices.BinarySearch(s.names, t.Name)
-	s.names = slices.Delete(s.names, i, i+1)
+	s.names.remove(t.Name)
+	s.grouped.remove(t.Name)
 	s.queues -= len(t.Queues)
 	s.groups -= len(t.Groups)
 	s.Delays.removeTopic(t.ID)
