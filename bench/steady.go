@@ -158,8 +158,8 @@ func scale(l *lab) {
 		})
 	}
 	s := alternate(append(restarts, fetches...)...)
-	row("restart after kill -9 with 20 million messages", p50, s[0], "2 million", s[1], atMost(1.5))
-	row("fetch of 100 from a random cold offset, p50", p50, s[2], "2 million", s[3], atMost(1.5))
-	sizeRow("anonymous memory after storing them", memory[0], "2 million", memory[1], atMost(1.5))
+	row("restart after kill -9 with 20 million messages, just after storing 50,000 more", p50, s[0], "2 million", s[1], atMost(1.5))
+	row("fetch of 100 from a random cold offset in 20 million, p50", p50, s[2], "2 million", s[3], atMost(1.5))
+	sizeRow("anonymous memory after storing 20 million", memory[0], "2 million", memory[1], atMost(1.5))
 	sizeRow("", memory[0], "limit", 256<<20, atMost(1))
 }
