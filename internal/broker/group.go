@@ -70,14 +70,13 @@ func (b *Broker) DeleteGroup(ctx context.Context, topic, name string) error {
 // TendGroups buries the messages whose last lease has run out, and forgets the
 // schedulers of deleted groups. The broker calls it several times a second.
 func (b *Broker) TendGroups() (err error) {
-	type named struct{ topic, group string }
-	var due []named
+	var due []GroupName
 	now := b.storeTime()
 	b.machine.view(func(s *state.State) {
 		for _, topic := range s.GroupedNames() {
 			for _, g := range s.Topic(topic).Groups {
 				if g.MayBury(now) {
-					due = append(due, named{topic, g.Name})
+					due = append(due, GroupName{topic, g.Name})
 				}
 			}
 		}
@@ -90,7 +89,7 @@ func (b *Broker) TendGroups() (err error) {
 		}
 	})
 	for _, g := range due {
-		if lg, gone := b.liveGroup(g.topic, g.group); gone == nil {
+		if lg, gone := b.liveGroup(g.Topic, g.Name); gone == nil {
 			err = errors.Join(err, lg.bury(b.draining, now))
 		}
 	}
